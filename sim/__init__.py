@@ -1,0 +1,1 @@
+"""Games, learning rules and the engine that runs them. Nothing here reads or writes results."""

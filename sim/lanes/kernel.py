@@ -1,0 +1,104 @@
+"""Kernels: a function over lanes, traced into plain data that any process can compile and call."""
+
+import ctypes
+import os
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from hashlib import sha256
+from typing import Any
+
+import llvmlite.binding as llvm
+import numpy as np
+
+from gamesweep.sim.lanes.llvm import LlvmMachine
+from gamesweep.sim.lanes.machine import NumpyMachine
+
+CPU_VARIABLE = "GAMESWEEP_CPU"  # an LLVM processor name, such as haswell for AVX2; the default is this machine's
+_compiling = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """Holds no reference to the models it was traced from, so workers need none of the user's code."""
+
+    code: str
+    width: int
+    arguments: tuple[str, ...]
+    scratch_rows: int
+
+    @staticmethod
+    def trace(body: Callable[[], None], width: int, precise: bool = False) -> "Kernel":
+        machine = LlvmMachine(width, precise)
+        with machine.running():
+            body()
+        return Kernel(machine.finish(), width, tuple(machine.arguments), machine.scratch_rows)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes whenever the computation does, wherever in the user's code the edit was made."""
+        return sha256(self.code.encode()).hexdigest()
+
+    def prepare(self) -> Callable[[int], None]:
+        with _compiling:
+            return _compile(self.code, os.environ.get(CPU_VARIABLE))[0]
+
+    def __call__(self, **arguments: Any) -> None:
+        """Run without the GIL. Arrays are two-dimensional, with contiguous rows of eight-byte elements."""
+        if self.scratch_rows:
+            arguments["scratch"] = aligned(self.scratch_rows, self.width)
+        words = dict(arguments)
+        for name, value in arguments.items():
+            if isinstance(value, np.ndarray):
+                assert value.itemsize == 8 and (value.shape[1] <= 1 or not value.size or value.strides[1] == 8), name
+                words[name], words[f"{name}.stride"] = value.ctypes.data, value.strides[0] // 8
+        packed = np.array([words[name] for name in self.arguments], np.int64)
+        self.prepare()(packed.ctypes.data)
+
+
+@dataclass(frozen=True)
+class DebugKernel:
+    """The same function, run on NumPy arrays each time it is called."""
+
+    body: Callable[[], None]
+    width: int
+    precise: bool
+    fingerprint: str
+
+    def prepare(self) -> None:
+        """There is nothing to compile."""
+
+    def __call__(self, **arguments: Any) -> None:
+        with NumpyMachine(arguments, self.width, self.precise).running():
+            self.body()
+
+
+def build(body: Callable[[], None], width: int, precise: bool = False, debug: bool = False) -> Kernel | DebugKernel:
+    kernel = Kernel.trace(body, width, precise)
+    return DebugKernel(body, width, precise, f"debug {kernel.fingerprint}") if debug else kernel
+
+
+def aligned(rows: int, columns: int) -> np.ndarray:
+    """An empty array of reals that starts on a cache line, so that no vector straddles two."""
+    block = np.empty(rows * columns + 8)
+    return block[-(block.ctypes.data // 8) % 8 :][: rows * columns].reshape(rows, columns)
+
+
+@lru_cache(maxsize=256)
+def _compile(code: str, cpu: str | None) -> tuple[Callable[[int], None], object]:
+    """The machine code, and the object that keeps it alive."""
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    features = "" if cpu else llvm.get_host_cpu_features().flatten()
+    target = llvm.Target.from_default_triple().create_target_machine(cpu or llvm.get_host_cpu_name(), features, jit=True)
+    module = llvm.parse_assembly(code)
+    module.triple, module.data_layout = target.triple, str(target.target_data)
+    module.verify()
+    tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+    tuning.loop_unrolling = tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_interleaving = False
+    passes = llvm.create_pass_builder(target, tuning)
+    passes.getModulePassManager().run(module, passes)
+    engine = llvm.create_mcjit_compiler(module, target)
+    engine.finalize_object()
+    return ctypes.CFUNCTYPE(None, ctypes.c_void_p)(engine.get_function_address("kernel")), engine

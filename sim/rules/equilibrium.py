@@ -1,0 +1,12 @@
+from gamesweep.sim.lanes import Lanes
+from gamesweep.sim.rule import Rule, Seat, State
+
+
+class Equilibrium(Rule):
+    """Plays the game's symmetric mixed equilibrium and learns nothing. Nash (1951), "Non-cooperative games"."""
+
+    def start(self, state: State, seat: Seat) -> None:
+        state.mix = list(seat.game.equilibrium())
+
+    def probabilities(self, state: State) -> Lanes:
+        return state.mix

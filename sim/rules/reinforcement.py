@@ -1,0 +1,32 @@
+from collections.abc import Mapping
+
+from gamesweep.sim.lanes import Lanes, where
+from gamesweep.sim.parameters import parameter
+from gamesweep.sim.rule import Feedback, Rule, Seat, State
+
+
+class Reinforcement(Rule):
+    """The action played gains probability in proportion to all that it has earned so far, per round.
+
+    "Inefficient Learning Leads to Efficient Coordination: A Repeated Stag-Hunt Game with Learning Agents", equation 1.
+    """
+
+    alpha: float = parameter(1.0, 0, 1, open_low=True)
+    mu: float = parameter(0.0, 0, 1)
+
+    def requirements(self, seat: Seat) -> Mapping[str, Lanes]:
+        return {"payoffs of at least 0, and one above 0": (seat.worst_payoff >= 0) & (seat.best_payoff > 0)}
+
+    def start(self, state: State, seat: Seat) -> None:
+        state.p = seat.each(1 / seat.actions)
+        state.earned = seat.each(0.0)
+
+    def probabilities(self, state: State) -> Lanes:
+        return state.p
+
+    def update(self, state: State, seen: Feedback) -> None:
+        earned = state.earned[seen.choice] + seen.payoff
+        state.earned = where(seen.chosen, earned, state.earned)
+        step = self.alpha / seen.best_payoff * (1 / seen.round) * earned
+        faded = (1 - step) * state.p
+        state.p = where(seen.chosen, faded + step, faded)

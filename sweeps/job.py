@@ -1,0 +1,70 @@
+"""What the scheduler needs of any work, and what a worker does with a chunk of it."""
+
+import time
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+import gamesweep.sim
+from gamesweep.sweeps.spans import Spans
+
+CHUNK_BYTES = 32 * 2**20
+Columns = dict[str, np.ndarray]
+
+
+class Job(ABC):
+    """Plain data that computes one row for each unit. A row depends on nothing but its shelf, key and index."""
+
+    shelf: str  # names the computation; results under another name are never reused
+    keys: np.ndarray  # names each line
+    cost: float  # roughly, the most nanoseconds that a unit can take
+    batch: int  # how many units to compute at a time
+
+    @abstractmethod
+    def prepare(self) -> None:
+        """Compile, so that it is not counted as the cost of a chunk."""
+
+    @abstractmethod
+    def run(self, spans: Spans) -> Columns: ...
+
+
+@cache
+def engine_fingerprint() -> str:
+    """Of the code that computes results outside the kernels."""
+    files = [*Path(gamesweep.sim.__file__).parent.glob("*.py"), *Path(__file__).parent.glob("*_job.py")]
+    return sha256(b"".join(file.read_bytes() for file in sorted(files, key=lambda file: file.name))).hexdigest()
+
+
+def shelf_name(kind: str, *identity: object) -> str:
+    return f"{kind}-{sha256(repr((engine_fingerprint(), identity)).encode()).hexdigest()[:20]}"
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """The first units of the spans asked for, as an Arrow stream."""
+
+    stream: pa.Buffer
+    seconds: float
+
+    def table(self) -> pa.Table:
+        return pa.ipc.open_stream(self.stream).read_all()
+
+
+def compute(job: Job, spans: Spans, budget: float) -> Chunk:
+    """Work through the spans until the time is spent, so that a misjudged chunk cannot hold work unsaved for long."""
+    job.prepare()
+    started, sink, writer = time.perf_counter(), pa.BufferOutputStream(), None
+    for low in range(0, spans.size, job.batch):
+        some = spans.cut(low, low + job.batch)
+        line, index = some.units()
+        batch = pa.record_batch({"key": job.keys[line], "index": index, **job.run(some)})
+        writer = writer or pa.ipc.new_stream(sink, batch.schema)
+        writer.write_batch(batch)
+        if time.perf_counter() - started > budget or sink.tell() > CHUNK_BYTES:
+            break
+    return Chunk(sink.getvalue(), time.perf_counter() - started)
