@@ -1,0 +1,1 @@
+"""Hydra's config groups, and the typed schema that every composed config is checked against."""

@@ -58,3 +58,20 @@ class Groups:
 
     def sample(self, keys: np.ndarray) -> np.ndarray:
         return np.hstack([pool.sample(keys) for pool in self.pools])
+
+
+@dataclass(frozen=True)
+class Listed:
+    """Just these groups."""
+
+    members: tuple[tuple[int, ...], ...]
+
+    @property
+    def count(self) -> int:
+        return len(self.members)
+
+    def unrank(self, ranks: np.ndarray) -> np.ndarray:
+        return np.array(self.members)[ranks]
+
+    def sample(self, keys: np.ndarray) -> np.ndarray:
+        return self.unrank(keys % np.uint64(self.count))

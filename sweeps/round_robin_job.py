@@ -9,7 +9,7 @@ import numpy as np
 from gamesweep.sim.engine import Engine
 from gamesweep.sim.game import Contest
 from gamesweep.sim.match import End, Match
-from gamesweep.sim.multisets import Groups
+from gamesweep.sim.multisets import Groups, Listed
 from gamesweep.sim.random import combine, text_key
 from gamesweep.sweeps.cells import Cells, batch_lanes, round_cost
 from gamesweep.sweeps.job import Columns, Job, shelf_name
@@ -20,7 +20,7 @@ from gamesweep.sweeps.spans import Spans
 class Roster:
     """The agents as the engine sees them."""
 
-    groups: Groups
+    groups: Groups | Listed
     rules: np.ndarray  # each agent's rule, as an index into its bench's learners
     inputs: np.ndarray  # (rows, agents): parameters, past rounds and state, as far as its bench reads
 

@@ -1,0 +1,152 @@
+"""Composes Hydra's config groups, sets values on the result, and checks it against the schema."""
+
+import copy
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import hydra
+import yaml
+from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
+from hydra.errors import HydraException
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+import gamesweep.conf
+from gamesweep.conf.schema import EVERYWHERE, USES, Settings
+from gamesweep.config.request import SEAT, Request, is_group
+from gamesweep.sim.errors import GamesweepError, unknown
+from gamesweep.sim.game import Game
+from gamesweep.sim.parameters import build
+from gamesweep.sim.rule import Rule
+
+CONF = Path(gamesweep.conf.__file__).parent
+Tree = dict[str, Any]
+
+
+@contextmanager
+def _hydra(request: Request, groups: Mapping[str, Any]) -> Iterator[None]:
+    """Hydra keeps global state; a program that is itself a Hydra application gets its own back."""
+    store, shared = ConfigStore.instance(), GlobalHydra.instance()
+    theirs, stored = shared.hydra, copy.deepcopy(store.repo)
+    shared.clear()
+    try:
+        for group, kind in (("game", Game), ("rule", Rule)):
+            for name in request.catalogue.of_kind(kind):
+                store.store(name, {"name": name}, group)
+        with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
+            yield
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError, UnicodeError, OSError, ValueError) as error:
+        chosen = " ".join(f"{key}={name}" for key, name in groups.items())
+        raise GamesweepError(f"{chosen}: {' '.join(str(error).split())[:300]}") from error
+    finally:
+        GlobalHydra.instance().hydra, store.repo = theirs, stored
+
+
+def _search_path(request: Request) -> list[Path]:
+    return [Path(folder).absolute() for folder in (*request.config_dirs, "conf", ".") if Path(folder).is_dir()]
+
+
+def _option(request: Request, key: str, name: str) -> str:
+    """The name under which Hydra finds an option. A user's own file wins over a built-in one of the same name."""
+    group, store, alias = key.partition("@")[0], ConfigStore.instance(), f"own_{key.replace('@', '_')}"
+    file = name if name.endswith((".yaml", ".yml")) else f"{name}.yaml"
+    folders = [folder / group for folder in _search_path(request)]
+    folders += _search_path(request) if group == "experiment" or file == name else []
+    if own := next((folder / file for folder in folders if (folder / file).is_file()), None):
+        node = OmegaConf.load(own)
+        if not OmegaConf.is_dict(node):
+            raise GamesweepError(f"{own} must hold keys and values")
+        store.store(alias, node, group, "_global_" if group == "experiment" else None)
+        return alias
+    options = [path.relative_to(CONF / group).as_posix()[:-5] for path in sorted((CONF / group).rglob("*.yaml"))]
+    if name in options:
+        return name
+    if kind := {"game": Game, "rule": Rule}.get(group):
+        options += request.catalogue.of_kind(kind)
+        if name in options or ".py" in name:
+            store.store(alias, {"name": request.catalogue.find(kind, name, key).name}, group)
+            return alias
+    raise unknown(f"{key}={name}", name, options)
+
+
+def compose(request: Request, values: Mapping[str, Any]) -> Tree:
+    """The config for these choices of groups and values, with interpolations left as they are."""
+    groups = {key: name for key, name in values.items() if is_group(key)}
+    for file in _listed(values.get("models")):
+        request.catalogue.load(str(file), "models")
+    with _hydra(request, groups):
+        overrides = [f"hydra.searchpath={[f'file://{folder}' for folder in _search_path(request)]}"]
+        for key, name in groups.items():
+            if "@" in key and not SEAT.fullmatch(key.partition("@")[2]):
+                raise GamesweepError(f"{key}: a rule goes to a seat, as in rule@player1")
+            extra = "@" in key and key not in ("rule@player1", "rule@player2")
+            overrides.append(f"{'+' * extra}{key}={_option(request, key, str(name))}")
+        composed = hydra.compose("config", overrides, return_hydra_config=True)
+        params = OmegaConf.to_container(composed.hydra.sweeper)["params"]  # type: ignore[index, call-overload]
+        tree: Any = OmegaConf.to_container(OmegaConf.masked_copy(composed, [str(k) for k in composed if k != "hydra"]))
+    if params:
+        tree["grid"] = params | (tree.get("grid") or {})
+    return assign(tree, values)
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value] * (value is not None)
+
+
+def is_entry(key: str) -> bool:
+    """Whether a key names one number inside a model's table, like `game.payoffs.0.1`."""
+    return key.count(".") > 1 and (key.startswith(("game.", "rule.")) or bool(SEAT.match(key)))
+
+
+def assign(tree: Tree, values: Mapping[str, Any]) -> Tree:
+    tree = copy.deepcopy(tree)
+    for key, value in values.items():
+        if is_group(key):
+            continue
+        # An entry keeps its dots, and so does a laboratory file's column.
+        *parents, last = key.split(".", 1 if is_entry(key) else 2 if key.startswith("data.where.") else -1)
+        node = tree
+        for parent in parents:
+            if node.get(parent) is None:
+                node[parent] = {}
+            if not isinstance(node := node[parent], dict):
+                raise GamesweepError(f"the key {key} is unknown: {parent} has no keys inside it")
+        node[last] = node[last] | value if isinstance(value, dict) and isinstance(node.get(last), dict) else value
+    return tree
+
+
+def leaves(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in tree.items():
+        yield from leaves(value, f"{prefix}{key}.") if isinstance(value, dict) else [(f"{prefix}{key}", value)]
+
+
+def resolve(tree: Tree) -> Tree:
+    if "${" not in repr(tree):
+        return tree
+    try:
+        resolved: Any = OmegaConf.to_container(OmegaConf.create(tree, flags={"allow_objects": True}), resolve=True)
+    except OmegaConfBaseException as error:
+        raise GamesweepError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
+    return resolved
+
+
+def top_key(key: str) -> str:
+    """The field of `Settings` that a dotted key or a config group belongs to."""
+    top = key.partition(".")[0]
+    return "players" if SEAT.fullmatch(top) or top.startswith("rule@") else top
+
+
+def typed(tree: Tree) -> Settings:
+    tree = resolve(tree)
+    if "players" in tree:
+        raise GamesweepError("the key players is unknown; did you mean game.players?")
+    seats = {key: node for key, node in tree.items() if SEAT.fullmatch(str(key))}
+    settings = build(Settings, {key: node for key, node in tree.items() if key not in seats} | {"players": seats})
+    for key in tree if settings.kind in USES else ():
+        if top_key(key) not in EVERYWHERE | USES[settings.kind]:
+            kinds = [kind for kind in ("sweep", "round_robin", "calibrate", "study") if top_key(key) in USES[kind]]
+            raise GamesweepError(f"{key} has no effect in a {settings.kind}; it is for: {', '.join(kinds) or 'others'}")
+    return settings

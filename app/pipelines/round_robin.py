@@ -1,0 +1,131 @@
+"""Every group of agents plays, under each setting of the game in a grid."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gamesweep.conf.schema import MOST_RUNS, Settings
+from gamesweep.config.request import Request
+from gamesweep.config.scenario import Scenario, scenarios
+from gamesweep.files.agents import Agents, AgentsFile
+from gamesweep.manifest import Section
+from gamesweep.pipelines.plan import Load, Plan
+from gamesweep.pipelines.sweep import cell_table, grid_facts
+from gamesweep.session import Session
+from gamesweep.sim.engine import Engine
+from gamesweep.sim.errors import GamesweepError
+from gamesweep.sim.game import Game
+from gamesweep.sim.match import Match
+from gamesweep.sim.multisets import Groups, Listed, Pool
+from gamesweep.sim.rule import Rule
+from gamesweep.sim.stage import is_symmetric
+from gamesweep.sweeps.round_robin_job import Roster, RoundRobinJob
+
+REPLICATES, ROUNDS = 100, 50
+MOST_VALUES = 5 * 10**7  # of output in one group's games, which are held together
+
+
+def groups_of(roles: np.ndarray, game: Game, settings: Settings, cells: int = 1) -> Groups:
+    """The groups of agents sorted by role, where 0 is any seat. Too many are refused."""
+    sizes = np.bincount(roles)[1:].tolist()
+    pools = [Pool(sum(sizes[:role]), size, 1) for role, size in enumerate(sizes)] or [Pool(0, roles.size, game.players)]
+    groups = Groups(tuple(pools))
+    if settings.sample and settings.sample * cells > MOST_RUNS:
+        raise GamesweepError(f"sample: {settings.sample * cells:,} groups are over the limit of {MOST_RUNS:.0e}")
+    if not settings.sample and groups.count * cells > settings.max_groups:
+        count = f"{groups.count * cells:,}" if groups.count < 1e15 else f"about 1e{len(str(groups.count * cells)) - 1}"
+        raise GamesweepError(
+            f"a round robin of {roles.size:,} agents has {count} groups, over max_groups={settings.max_groups:,}; "
+            "add sample=100000 to play a uniform sample of them"
+        )
+    return groups
+
+
+@dataclass(frozen=True)
+class _Part:
+    scenario: Scenario
+    job: RoundRobinJob
+    counts: np.ndarray
+
+
+class RoundRobinPlan(Plan):
+    def __init__(
+        self,
+        settings: Settings,
+        name: str,
+        grid: tuple[Sequence[Scenario], pd.DataFrame],
+        agents: Sequence[Agents],
+        listed: Sequence[Sequence[str]] = (),
+    ) -> None:
+        """`agents` go with the grid's scenarios. With `listed`, only the groups of those names play."""
+        self.settings, self.name, self.labels, self.listed = settings, name, grid[1], listed
+        self.agents = agents[0].sorted()
+        self._engines: dict[object, tuple[Match, Engine]] = {}
+        self.parts = [self._part(scenario, own.sorted()) for scenario, own in zip(grid[0], agents)]
+        job = self.parts[0].job
+        measure = settings.measure or grid[0][0].game.defaults.get("measure")
+        known = [*job.outcomes, *job.scores]
+        self.facts = grid_facts(settings, measure if settings.measure or measure in known else known[0], known)
+
+    @staticmethod
+    def of(request: Request, settings: Settings, name: str) -> "RoundRobinPlan":
+        if not settings.agents:
+            raise GamesweepError("agents must name a file of agents, such as the agents.csv of a calibration")
+        grid, file = scenarios(request, settings, REPLICATES, ROUNDS), AgentsFile(settings.agents, request.catalogue)
+        symmetric = all(is_symmetric(scenario.game, scenario.cells.columns) for scenario in grid[0])
+        return RoundRobinPlan(settings, name, grid, [file.agents(scenario.game, symmetric) for scenario in grid[0]])
+
+    def _part(self, scenario: Scenario, agents: Agents) -> _Part:
+        game, cells, settings = scenario.game, scenario.cells, self.settings
+        if (repetitions := cells.columns["replicates"]).size > 1:
+            raise GamesweepError("replicates cannot be swept in a round robin")
+        groups: Groups | Listed = groups_of(agents.roles, game, settings, len(self.labels))
+        if self.listed:
+            number = {name: position for position, name in enumerate(agents.names)}
+            groups = Listed(tuple(tuple(sorted(number[name] for name in group)) for group in self.listed))
+        seated = [[c for c in agents.cohorts if agents.roles[c.members[0]] in (0, s + 1)] for s in range(game.players)]
+        errors = any(c.columns["mu"].any() or type(c.learner.rule).error is not Rule.error for c in agents.cohorts)
+        rules = [[cohort.learner.rule for cohort in cohorts] for cohorts in seated]
+        if (structure := game.structure()) not in self._engines:
+            match = Match.of(game, rules, agents=True, errors=errors)
+            self._engines[structure] = match, Engine.of(match, debug=settings.debug)
+        match, engine = self._engines[structure]
+        if repetitions[0] * engine.output_rows > MOST_VALUES:
+            raise GamesweepError(f"replicates must be at most {MOST_VALUES // engine.output_rows:,} in this round robin")
+
+        kinds = np.empty(agents.names.size, np.int64)
+        inputs = np.zeros((max(map(match.seat_rows, match.seats)), kinds.size))
+        for cohort in agents.cohorts:
+            learner, bench = cohort.learner, match.seats[cohort.seat]
+            own = {f"agent.{name}": column[:, None] for name, column in cohort.columns.items()}
+            learner.check(game, cohort.seat, {**cells.columns, **own}, "agent.")
+            kinds[cohort.members] = [c is cohort for c in seated[cohort.seat]].index(True)
+            for row, name in [*enumerate(learner.rule.numbers()), *enumerate(["rounds", *learner.columns], bench.parameters)]:
+                inputs[row, cohort.members] = cohort.columns.get(name, np.nan)  # nan: the rule's own start
+        sample = None if self.listed else settings.sample
+        job = RoundRobinJob(match, cells, engine, Roster(groups, kinds, inputs), int(repetitions[0]), bool(sample))
+        return _Part(scenario, job, np.full(cells.count, sample or groups.count))
+
+    def loads(self) -> Sequence[Load]:
+        rounds = [(part.counts * part.job.cells.columns["max_rounds"]).sum() * part.job.repetitions for part in self.parts]
+        return [Load(part.job, part.counts, "groups", total) for part, total in zip(self.parts, rounds)]
+
+    def run(self, session: Session, title: str | None = None, **facts: Any) -> list[Section]:
+        title = title or self.settings.title or f"Round robin of {self.parts[0].scenario.game.name}"
+        causes = session.compute([(part.job, part.counts) for part in self.parts], title)
+        stored = []
+        for part, cause in zip(self.parts, causes):
+            rounds = np.broadcast_to(part.job.cells.columns["max_rounds"], part.counts.size)
+            where = {"shelf": part.job.shelf, "key": part.job.keys, "count": part.counts, "failure": cause}
+            stored.append((part.scenario.rows, where | {"rounds": rounds}))
+        layouts = {
+            part.job.shelf: {"players": part.scenario.game.players, "outcomes": part.job.outcomes, "scores": [*part.job.scores]}
+            for part in self.parts
+        }
+        job = self.parts[0].job
+        facts = self.facts | {"layouts": layouts, "replicates": job.repetitions, "sampled": job.sampled} | facts
+        tables = {"cells": cell_table(self.labels, stored), "agents": self.agents.listing()}
+        return [session.section("round_robin", self.name, title, {"synthetic": self.agents.synthetic} | facts, tables)]

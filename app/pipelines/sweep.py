@@ -1,0 +1,127 @@
+"""A grid of cells, each played a number of times or until its estimate is precise enough."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gamesweep.analysis.sweep import replicates_needed, summarise
+from gamesweep.conf.schema import MOST_RUNS, Settings
+from gamesweep.config.grid import pairings
+from gamesweep.config.request import Request
+from gamesweep.config.scenario import Scenario, scenarios
+from gamesweep.manifest import Section
+from gamesweep.pipelines.plan import Load, Plan
+from gamesweep.results import cell_slabs
+from gamesweep.session import Session
+from gamesweep.sim.engine import Engine
+from gamesweep.sim.errors import GamesweepError, unknown
+from gamesweep.sim.match import Match
+from gamesweep.sweeps.sweep_job import SweepJob
+
+REPLICATES, LEAST_REPLICATES, ROUNDS = 1000, 100, 1000
+SNAPSHOTS = 50
+
+
+def snapshot_rounds(max_rounds: int) -> list[int]:
+    """Every round of a short run; of a long one, rounds spread evenly on a log scale."""
+    rounds = np.arange(max_rounds + 1) if max_rounds <= SNAPSHOTS else np.geomspace(1, max_rounds, SNAPSHOTS).round()
+    return sorted({0, *map(int, rounds)})
+
+
+def grid_facts(settings: Settings, measure: str, known: Sequence[str]) -> dict[str, Any]:
+    if measure not in known:
+        raise unknown(f"measure={measure}", measure, known)
+    return {"measure": measure, "paired": pairings(settings), "design": settings.design}
+
+
+def cell_table(labels: pd.DataFrame, parts: Sequence[tuple[np.ndarray, dict[str, Any]]]) -> pd.DataFrame:
+    """The swept keys beside where each cell's rows are stored. A cell that a grid names twice stands once."""
+    stored = pd.concat([pd.DataFrame(columns, index=rows) for rows, columns in parts]).sort_index()
+    return pd.concat([labels, stored], axis=1).drop_duplicates(ignore_index=True)
+
+
+class SweepPlan(Plan):
+    def __init__(self, request: Request, settings: Settings, name: str) -> None:
+        self.settings, self.name = settings, name
+        replicates = min(LEAST_REPLICATES, settings.max_replicates) if settings.precision else REPLICATES
+        self.scenarios, self.labels = scenarios(request, settings, replicates, ROUNDS)
+        self.counts = [s.cells.table(["replicates"], np.arange(s.cells.count))[0].astype(np.int64) for s in self.scenarios]
+        if (runs := sum(float(counts.sum()) for counts in self.counts)) > MOST_RUNS:
+            raise GamesweepError(f"replicates: {runs:.3g} runs in all are over the limit of {MOST_RUNS:.0e}")
+        if settings.precision and max(counts.max() for counts in self.counts) > settings.max_replicates:
+            raise GamesweepError("max_replicates must be at least replicates, which with precision is the minimum")
+        self._engines: dict[object, tuple[Match, Engine]] = {}
+        self.jobs = [self._job(scenario) for scenario in self.scenarios]
+        measure = settings.measure or self.scenarios[0].game.defaults.get("measure") or next(iter(self.jobs[0].means))
+        if not settings.measure and not all(measure in job.means for job in self.jobs):
+            measure = "payoff"
+        shared = [name for name in self.jobs[0].means if all(name in job.means for job in self.jobs)]
+        self.facts = grid_facts(settings, measure, [*shared, "mean_rounds"])
+
+    def _job(self, scenario: Scenario) -> SweepJob:
+        game, rules, cells, stop = scenario.game, scenario.rules, scenario.cells, scenario.settings.stop
+        stops = {
+            name: bool(game.defaults.get("stop")) if getattr(stop, name) is None else getattr(stop, name)
+            for name in ("exhaustion", "convergence")
+        }
+        structure = (game.structure(), *(rule.structure() for rule in rules), *stops.values())
+        if structure not in self._engines:
+            match = Match.of(game, [[rule] for rule in rules], **stops)
+            self._engines[structure] = match, Engine.of(match, debug=self.settings.debug)
+        match, engine = self._engines[structure]
+        for seat, bench in enumerate(match.seats):
+            bench.learners[0].check(game, seat, cells.columns, f"player{seat + 1}.")
+        snapshots = snapshot_rounds(int(cells.columns["max_rounds"].max())) if self.settings.trajectory else ()
+        return SweepJob(match, cells, engine, snapshots)
+
+    def loads(self) -> Sequence[Load]:
+        most = [np.full_like(c, self.settings.max_replicates) if self.settings.precision else c for c in self.counts]
+        rounds = [float((counts * job.cells.columns["max_rounds"]).sum()) for job, counts in zip(self.jobs, most)]
+        return [Load(job, counts, "runs", total) for job, counts, total in zip(self.jobs, most, rounds)]
+
+    def _refine(self, session: Session, job: SweepJob, counts: np.ndarray, growing: np.ndarray) -> np.ndarray:
+        """How many replicates each cell needs, judged only by the first `counts`, whatever else is stored."""
+        measure, cells, needed = self.facts["measure"], np.flatnonzero(growing), counts.copy()
+        means = {name: parts for name, parts in job.means.items() if name == measure}
+        columns = ["rounds", "end", *means.get(measure, ())]
+        slabs = cell_slabs(session.shelf(job.shelf), job.keys[cells], counts[cells], columns)
+        summary = summarise(slabs, cells.size, means)
+        assert self.settings.precision
+        needed[cells] = replicates_needed(summary, measure, self.settings.precision, self.settings.max_replicates)
+        return needed
+
+    def run(self, session: Session) -> list[Section]:
+        title = self.settings.title or f"Sweep of {self.scenarios[0].game.name}"
+        counts, before = self.counts, [np.zeros_like(counts) for counts in self.counts]
+        while any((now > earlier).any() for now, earlier in zip(counts, before)):
+            causes = session.compute(list(zip(self.jobs, counts)), title)
+            growing = [(now > earlier) & (cause == "") for now, earlier, cause in zip(counts, before, causes)]
+            before = counts
+            if self.settings.precision:
+                counts = [self._refine(session, *own) for own in zip(self.jobs, counts, growing)]
+        parts = [
+            (scenario.rows, {"shelf": job.shelf, "key": job.keys, "count": count, "failure": cause})
+            for scenario, job, count, cause in zip(self.scenarios, self.jobs, counts, causes)
+        ]
+        facts = self.facts | {
+            "means": {job.shelf: job.means for job in self.jobs},
+            "outcomes": list(self.scenarios[0].game.outcomes()),
+            "precision": self.settings.precision,
+            "figure": self.settings.figure,
+            "fixed": self._fixed(),
+        }
+        return [session.section("sweep", self.name, title, facts, {"cells": cell_table(self.labels, parts)})]
+
+    def _fixed(self) -> dict[str, Any]:
+        """The settings that all cells share."""
+        described = []
+        for scenario, job in zip(self.scenarios, self.jobs):
+            models = {"game": scenario.game} | {f"player{s + 1}": rule for s, rule in enumerate(scenario.rules)}
+            own: dict[str, Any] = {key: model.name for key, model in models.items()}
+            own |= {f"{key}.{name}": v for key, model in models.items() for name, v in model.values().items() if isinstance(v, int | str)}
+            own |= {"stop.exhaustion": "stop.energy" in job.inputs, "stop.convergence": "stop.window" in job.inputs}
+            used = {key: column for key, column in scenario.cells.columns.items() if key in (*job.inputs, "seed")}
+            described.append(own | {key: float(column[0]) for key, column in used.items() if (column == column[0]).all()})
+        return {key: value for key, value in described[0].items() if all(own.get(key) == value for own in described)}

@@ -1,0 +1,2 @@
+# Ray if a cluster is named, and threads otherwise.
+name: auto

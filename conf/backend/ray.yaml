@@ -1,0 +1,2 @@
+# The cluster at backend.address, or else an embedded Ray.
+name: ray

@@ -1,0 +1,10 @@
+# Every key, with its type, bounds and default, is in schema.py.
+# Each built-in game and rule is an option of its group too; the files in game/ and rule/ are presets of them.
+defaults:
+  - _self_
+  - game: stag_hunt
+  - rule: null
+  - rule@player1: null
+  - rule@player2: null
+  - backend: auto
+  - experiment: null

@@ -1,0 +1,5 @@
+# EWA's corner of weighted fictitious play.
+name: ewa
+delta: 1
+kappa: 0
+experience: 0

@@ -1,0 +1,114 @@
+"""Every setting, with its type, bounds and default. None leaves the choice to the game or the experiment."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from gamesweep.sim.parameters import parameter
+
+Kind = Literal["sweep", "round_robin", "calibrate", "study", "luig_paper", "collection", "report", "check"]
+MOST_CELLS, MOST_RUNS = 2_000_000, 10**11
+
+
+@dataclass(frozen=True)
+class Backend:
+    name: Literal["auto", "local", "ray"] = "auto"
+    address: str | None = None
+    chunk: int | None = parameter(None, 1, 1e9)
+    patience: float = parameter(600.0, 0)
+
+
+@dataclass(frozen=True)
+class Stop:
+    exhaustion: bool | None = None
+    energy: float = parameter(10.0, 0, open_low=True)
+    cost: float = parameter(0.5, 0)
+    convergence: bool | None = None
+    tolerance: float = parameter(0.01, 0, 1, open_low=True)
+    window: int = parameter(100, 1, 1e9)
+
+
+@dataclass(frozen=True)
+class Columns:
+    subject: tuple[str, ...] = ()
+    group: tuple[str, ...] = ()
+    round: tuple[str, ...] = ()
+    choice: tuple[str, ...] = ()
+    role: tuple[str, ...] = ()
+    time: tuple[str, ...] = ()
+    winning: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Data:
+    path: str | None = None
+    table: str | None = None
+    columns: Columns = Columns()
+    where: dict[str, Any] = field(default_factory=dict)
+    actions: tuple[Any, ...] = ()
+    roles: tuple[str, ...] = ()
+    missing: Literal["skip", "refuse"] = "skip"
+    gaps: bool = False
+    synthetic: bool = False
+
+
+@dataclass(frozen=True)
+class Fit:
+    criterion: Literal["log_likelihood", "aic", "bic"] = "log_likelihood"
+    errors: bool = False
+    intervals: bool = True
+    holdout: float = parameter(0.3, 0, 0.9)
+
+
+@dataclass(frozen=True)
+class Settings:
+    kind: Kind = "sweep"
+    title: str | None = None
+    out: str | None = None
+    seed: int = parameter(0, 0, 2**53)
+    report: bool = True
+    dry_run: bool = False
+    debug: bool = False
+    workers: int | None = parameter(None, 1, 100_000)
+    backend: Backend = Backend()
+    models: tuple[str, ...] = ()
+
+    game: dict[str, Any] = field(default_factory=dict)
+    rule: dict[str, Any] = field(default_factory=dict)
+    players: dict[str, dict[str, Any]] = field(default_factory=dict)  # written player1, player2, ...
+    replicates: int | None = parameter(None, 1, 1e10)
+    max_rounds: int | None = parameter(None, 1, 1e9)
+    stop: Stop = Stop()
+    measure: str | None = None
+    precision: float | None = parameter(None, 0, open_low=True)
+    max_replicates: int = parameter(1_000_000, 1, 1e10)
+    trajectory: bool = False
+
+    grid: Any = None
+    paired: tuple[Any, ...] = ()
+    design: Literal["grid", "sobol", "lhs"] = "grid"
+    samples: int = parameter(256, 1, MOST_CELLS)
+
+    data: Data = Data()
+    rules: tuple[Any, ...] = ()
+    fit: Fit = Fit()
+    agents: str | None = None
+    sample: int | None = parameter(None, 2, 1e10)
+    max_groups: int = parameter(30_000_000, 1, MOST_RUNS)
+
+    include: tuple[str, ...] = ()
+    figure: str | None = None
+
+
+EVERYWHERE = {"kind", "title", "out", "seed", "report", "dry_run", "debug", "workers", "backend", "models", "game"}
+_PLAY, _GRID = {"replicates", "max_rounds", "measure"}, {"grid", "paired", "design", "samples"}
+_FIT, _GROUPS = {"data", "rules", "fit"}, {"sample", "max_groups"}
+# A key that an experiment would ignore is refused, since whoever set it expected something else.
+USES: dict[str, set[str]] = {
+    "sweep": _PLAY | _GRID | {"rule", "players", "stop", "precision", "max_replicates", "trajectory", "figure"},
+    "round_robin": _PLAY | _GRID | _GROUPS | {"agents"},
+    "calibrate": _FIT,
+    "study": _PLAY | _FIT | _GROUPS,
+    "luig_paper": _PLAY | _FIT | _GROUPS,
+    "report": set(),
+    "check": {"rule"},
+}
