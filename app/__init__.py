@@ -1,0 +1,51 @@
+"""What learning agents do in repeated games, over whole parameter grids."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gamesweep.api import calibrate, check, estimate, open_results, round_robin, run, sweep
+    from gamesweep.results import Results
+    from gamesweep.runner import FailedCellsError
+    from gamesweep.sim.errors import GamesweepError
+    from gamesweep.sim.game import Contest, Game
+    from gamesweep.sim.lanes import exp, floor, log, logit, maximum, minimum, proportional, select, sqrt, tally, where
+    from gamesweep.sim.parameters import parameter
+    from gamesweep.sim.rule import Rule
+
+__all__ = [
+    "Contest",
+    "FailedCellsError",
+    "Game",
+    "GamesweepError",
+    "Results",
+    "Rule",
+    "calibrate",
+    "check",
+    "estimate",
+    "exp",
+    "floor",
+    "log",
+    "logit",
+    "maximum",
+    "minimum",
+    "open_results",
+    "parameter",
+    "proportional",
+    "round_robin",
+    "run",
+    "select",
+    "sqrt",
+    "sweep",
+    "tally",
+    "where",
+]
+_HOMES = ("sim.errors", "sim.parameters", "sim.lanes", "sim.game", "sim.rule", "api", "runner")
+
+
+def __getattr__(name: str) -> Any:
+    """Loads on first use, so that `--help` and Ray's workers do not pay for pandas and Hydra."""
+    for home in _HOMES if name in __all__ else ():
+        if hasattr(module := import_module(f"{__name__}.{home}"), name):
+            return getattr(module, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

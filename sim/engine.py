@@ -61,7 +61,9 @@ class Engine:
             while first < min(snapshot + 1, finish) and lanes.size:
                 last = min(snapshot + 1, finish, max(FIRST_EPOCH, first * 3 // 2) if self.stops_early else finish)
                 arrays = {"table": table, "identity": identity, "rules": rules, "carried": carried, "running": running}
-                self.kernel(**arrays, out=out, lanes=running.size, first=first, last=last, resumed=first > 0, snapshot=snapshot)
+                self.kernel(
+                    **arrays, out=out, lanes=running.size, first=first, last=last, resumed=first > 0, snapshot=snapshot
+                )
                 first, survivors = last, np.flatnonzero(running[0, : lanes.size])
                 packing = -(-survivors.size // width) * width < 0.95 * running.size
                 if out is not final and (packing or last in (snapshot + 1, finish)):

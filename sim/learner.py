@@ -72,7 +72,9 @@ class Learner:
         """A name for each row of the state, such as w1, w2, n."""
         names = [n for name, size in self.layout.items() for n in [f"{name}{k + 1}" for k in range(size)] or [name]]
         if clashes := set(names) & {*self.rule.numbers(), "agent", "subject", "rule", "role", "rounds"}:
-            raise GamesweepError(f"{self.rule.name}: state.{min(clashes)} has the name of a parameter or an agent column")
+            raise GamesweepError(
+                f"{self.rule.name}: state.{min(clashes)} has the name of a parameter or an agent column"
+            )
         return names
 
     def recall(self, rows: Rows, first: Index = 0) -> State:

@@ -121,7 +121,9 @@ class Likelihood:
         point, _ = maximise(partial(self._objective, training), subjects, len(self.searched))
         numbers = self._numbers(subjects, point[:, :, None])
         numbers[self.names.index("mu")] = numbers[self.names.index("mu")].clip(TREMBLE, 1 - TREMBLE)
-        whole, early = (self.evaluate(subjects, numbers, rounds)[0, :, 0] for rounds in (self.histories.length, training))
+        whole, early = (
+            self.evaluate(subjects, numbers, rounds)[0, :, 0] for rounds in (self.histories.length, training)
+        )
         return whole - early
 
 

@@ -110,7 +110,11 @@ def profile(objective: Objective, problems: np.ndarray, x: np.ndarray, best: np.
         found, value = climb(objective, problems[own[live]], start, held[:, live], 10, 2e-3)
         excess = np.sqrt(2 * (best[own[live]] - value).clip(0, 1e4)) - CUTOFF
         within, beyond = live[excess <= 0], live[excess > 0]
-        inner[within], inner_excess[within], inside[:, within] = trial[within], excess[excess <= 0], found[:, excess <= 0]
+        inner[within], inner_excess[within], inside[:, within] = (
+            trial[within],
+            excess[excess <= 0],
+            found[:, excess <= 0],
+        )
         outer[beyond], outer_excess[beyond] = trial[beyond], excess[excess > 0]
         fraction = inner_excess / (inner_excess - outer_excess)
         trial = inner + (outer - inner) * fraction.clip(0.1, 0.9)

@@ -105,5 +105,7 @@ def coerce(value: Any, annotation: Any, bounds: Bounds, key: str) -> Any:
     if (annotation is bool and isinstance(value, bool)) or (origin is Literal and value in options):
         return value
     allowed = {float: f"a finite number{bounds}", int: f"a whole number{bounds}", bool: "true or false", str: "text"}
-    wanted = f"one of {', '.join(options)}" if origin is Literal else allowed.get(annotation, "a set of keys and values")
+    wanted = (
+        f"one of {', '.join(options)}" if origin is Literal else allowed.get(annotation, "a set of keys and values")
+    )
     raise GamesweepError(f"{key} must be {wanted}, not {value!r}")

@@ -14,7 +14,10 @@ class FitJob(Job):
     def __init__(self, likelihood: Likelihood, intervals: bool, holdout: float) -> None:
         self.likelihood, self.intervals, self.holdout = likelihood, intervals, holdout
         histories = likelihood.histories
-        seen = (blake2b(facts.tobytes(), digest_size=8).digest() for facts in np.hsplit(histories.facts, histories.first[1:]))
+        seen = (
+            blake2b(facts.tobytes(), digest_size=8).digest()
+            for facts in np.hsplit(histories.facts, histories.first[1:])
+        )
         self.keys = combine(np.frombuffer(b"".join(seen), "<u8"), *likelihood.numbers)
         columns = likelihood.names, likelihood.searched, likelihood.state
         self.shelf = shelf_name("fits", likelihood.kernel.fingerprint, columns, intervals, holdout)

@@ -20,9 +20,13 @@ LOCK, UNFINISHED = ".lock", ".unfinished"
 LEASE_SECONDS = 60
 
 
+def without_credentials(location: str) -> str:
+    return re.sub(r"(?<=://)[^/]*@|\?.*", "", location) if "://" in location else location
+
+
 class Folder:
     def __init__(self, location: str) -> None:
-        self.location = location
+        self._location, self.shown = location, without_credentials(location)
         with self._errors("open"):
             where = location if "://" in location else Path(location).expanduser().absolute()
             self.filesystem, self.root = fs.FileSystem.from_uri(where)
@@ -34,13 +38,9 @@ class Folder:
             yield
         except (OSError, pa.ArrowInvalid) as error:
             cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else str(error)
+            cause = cause.replace(self._location, self.shown)
             mend = "; what is stored is safe: mend that and run again, or choose another out" * (action == "write to")
             raise GamesweepError(f"out: cannot {action} {self.shown}: {cause}{mend}") from error
-
-    @property
-    def shown(self) -> str:
-        """The location without any credentials in it."""
-        return self.location if "://" not in self.location else re.sub(r"(?<=://)[^/]*@|\?.*", "", self.location)
 
     def path(self, name: str) -> str:
         return f"{self.root.rstrip('/')}/{name}".rstrip("/")

@@ -58,7 +58,7 @@ class RoundRobinJob(Job):
         cell, rank = spans.units()
         groups = self.roster.groups
         members = groups.sample(combine(self.samples[cell], rank)) if self.sampled else groups.unrank(rank)
-        seats = [self.roster.inputs[:rows, agents] for rows, agents in zip(self.seat_rows, members.T)]
+        seats = [self.roster.inputs[:rows].take(agents, axis=1) for rows, agents in zip(self.seat_rows, members.T)]
         table = np.concatenate([self.cells.table(self.shared, cell), *seats])
         keys, rules = combine(self.streams[cell], rank), self.roster.rules[members]
 

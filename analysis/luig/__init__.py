@@ -1,0 +1,1 @@
+"""The tables, figures and findings that are particular to lowest unique integer games."""

@@ -1,0 +1,1 @@
+"""The figures and claims that are particular to the stag-hunt paper."""

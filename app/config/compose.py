@@ -16,7 +16,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 import gamesweep.conf
 from gamesweep.conf.schema import EVERYWHERE, USES, Settings
-from gamesweep.config.request import SEAT, Request, is_group
+from gamesweep.config.request import GROUPS, SEAT, Request, is_group
 from gamesweep.sim.errors import GamesweepError, unknown
 from gamesweep.sim.game import Game
 from gamesweep.sim.parameters import build
@@ -30,7 +30,8 @@ Tree = dict[str, Any]
 def _hydra(request: Request, groups: Mapping[str, Any]) -> Iterator[None]:
     """Hydra keeps global state; a program that is itself a Hydra application gets its own back."""
     store, shared = ConfigStore.instance(), GlobalHydra.instance()
-    theirs, stored = shared.hydra, copy.deepcopy(store.repo)
+    theirs = shared.hydra
+    stored = {group: store.repo.pop(group) for group in GROUPS if group in store.repo}
     shared.clear()
     try:
         for group, kind in (("game", Game), ("rule", Rule)):
@@ -42,11 +43,16 @@ def _hydra(request: Request, groups: Mapping[str, Any]) -> Iterator[None]:
         chosen = " ".join(f"{key}={name}" for key, name in groups.items())
         raise GamesweepError(f"{chosen}: {' '.join(str(error).split())[:300]}") from error
     finally:
-        GlobalHydra.instance().hydra, store.repo = theirs, stored
+        GlobalHydra.instance().hydra = theirs
+        store.repo = {name: node for name, node in store.repo.items() if name not in GROUPS} | stored
 
 
 def _search_path(request: Request) -> list[Path]:
     return [Path(folder).absolute() for folder in (*request.config_dirs, "conf", ".") if Path(folder).is_dir()]
+
+
+def options(group: str) -> list[str]:
+    return [path.relative_to(CONF / group).as_posix()[:-5] for path in sorted((CONF / group).rglob("*.yaml"))]
 
 
 def _option(request: Request, key: str, name: str) -> str:
@@ -61,15 +67,14 @@ def _option(request: Request, key: str, name: str) -> str:
             raise GamesweepError(f"{own} must hold keys and values")
         store.store(alias, node, group, "_global_" if group == "experiment" else None)
         return alias
-    options = [path.relative_to(CONF / group).as_posix()[:-5] for path in sorted((CONF / group).rglob("*.yaml"))]
-    if name in options:
+    if name in (known := options(group)):
         return name
     if kind := {"game": Game, "rule": Rule}.get(group):
-        options += request.catalogue.of_kind(kind)
-        if name in options or ".py" in name:
+        known += request.catalogue.of_kind(kind)
+        if name in known or ".py" in name:
             store.store(alias, {"name": request.catalogue.find(kind, name, key).name}, group)
             return alias
-    raise unknown(f"{key}={name}", name, options)
+    raise unknown(f"{key}={name}", name, known)
 
 
 def compose(request: Request, values: Mapping[str, Any]) -> Tree:
@@ -77,6 +82,12 @@ def compose(request: Request, values: Mapping[str, Any]) -> Tree:
     groups = {key: name for key, name in values.items() if is_group(key)}
     for file in _listed(values.get("models")):
         request.catalogue.load(str(file), "models")
+    if (chosen := repr(groups)) not in request.composed:
+        request.composed[chosen] = _compose_groups(request, groups)
+    return assign(request.composed[chosen], values)
+
+
+def _compose_groups(request: Request, groups: Mapping[str, Any]) -> Tree:
     with _hydra(request, groups):
         overrides = [f"hydra.searchpath={[f'file://{folder}' for folder in _search_path(request)]}"]
         for key, name in groups.items():
@@ -89,7 +100,7 @@ def compose(request: Request, values: Mapping[str, Any]) -> Tree:
         tree: Any = OmegaConf.to_container(OmegaConf.masked_copy(composed, [str(k) for k in composed if k != "hydra"]))
     if params:
         tree["grid"] = params | (tree.get("grid") or {})
-    return assign(tree, values)
+    return tree
 
 
 def _listed(value: Any) -> list[Any]:

@@ -45,6 +45,13 @@ class Block:
         return Block(cells.size, {key: Column(c.values, c.codes[cells]) for key, c in self.columns.items()})
 
 
+def first_values(axes: Mapping[str, list[Any] | Interval]) -> dict[str, Any]:
+    """Enough of a multirun to compose its config."""
+    if "experiment" in axes:
+        raise GamesweepError("experiment cannot be swept; list several in the `include` of an experiment file")
+    return {key: axis.high if isinstance(axis, Interval) else axis[0] for key, axis in axes.items()}
+
+
 def pairings(settings: Settings) -> list[list[str]]:
     nested = all(isinstance(entry, list | tuple) for entry in settings.paired)
     return [[str(key) for key in keys] for keys in (settings.paired if nested else [settings.paired])]

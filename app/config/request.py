@@ -15,11 +15,12 @@ from gamesweep.catalogue import Catalogue
 from gamesweep.conf.schema import MOST_CELLS
 from gamesweep.sim.errors import GamesweepError
 
+GROUPS = ("experiment", "game", "rule", "backend")
 SEAT = re.compile(r"player[1-9]\d*")
 
 
 def is_group(key: str) -> bool:
-    return key in ("experiment", "game", "rule", "backend") or key.startswith("rule@")
+    return key in GROUPS or key.startswith("rule@")
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Request:
     axes: dict[str, list[Any] | Interval] = field(default_factory=dict)
     config_dirs: tuple[str, ...] = ()
     catalogue: Catalogue = field(default_factory=Catalogue)
+    composed: dict[str, Any] = field(default_factory=dict)  # Hydra is slow, so it sees each choice of groups once
 
     @staticmethod
     def parse(overrides: Sequence[str], multirun: bool, config_dirs: Sequence[str] = ()) -> "Request":

@@ -157,7 +157,9 @@ def _scenarios(request: Request, block: Block, replicates: int, rounds: int) -> 
             yield Scenario(one.settings, one.game, one.rules, cells, rows[own])
 
 
-def scenarios(request: Request, settings: Settings, replicates: int, rounds: int) -> tuple[list[Scenario], pd.DataFrame]:
+def scenarios(
+    request: Request, settings: Settings, replicates: int, rounds: int
+) -> tuple[list[Scenario], pd.DataFrame]:
     """The scenarios, and a table with a row per cell and a column per swept key. The numbers are defaults."""
     found: list[Scenario] = []
     tables: list[pd.DataFrame] = []

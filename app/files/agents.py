@@ -64,7 +64,10 @@ class AgentsFile:
     def __init__(self, file: str, catalogue: Catalogue) -> None:
         self.table = table = read_table(file, "agents", GENERAL)
         self.names = unescaped(table.cells[table.column("agent", "agents")])
-        for bad, cause in ((self.names == "", "the agent has no name"), (self.names.duplicated(), "the agent is listed twice")):
+        for bad, cause in (
+            (self.names == "", "the agent has no name"),
+            (self.names.duplicated(), "the agent is listed twice"),
+        ):
             if bad.any():
                 raise table.error(bad.idxmax(), f"{cause}; give each a name of its own")
         self.classes, text = list(catalogue.of_kind(Rule).values()), table.cells[table.column("rule", "agents")]
@@ -90,7 +93,9 @@ class AgentsFile:
         for name, default in _structure(cls()).items():
             if (header := self.table.find(name)) and (given := set(self.table.cells.loc[rows, header]) - {""}):
                 if len(given) > 1:
-                    raise self.table.error(rows[0], f"all {cls.name} agents must share {name}, as it is not a real number")
+                    raise self.table.error(
+                        rows[0], f"all {cls.name} agents must share {name}, as it is not a real number"
+                    )
                 values[name] = given.pop() if isinstance(default, str) else yaml.safe_load(given.pop())
         try:
             return Learner.seated(build(cls, values), game, seat)

@@ -57,7 +57,9 @@ class _Reader:
         for field in ("subject", "group", "round"):
             if (blank := log.blank(field)).any():
                 raise log.table.error(blank.idxmax(), f"the {field} is blank; fill it in, or remove the row")
-        self.rows = pd.DataFrame({"subject": unescaped(log.text("subject")), "round": self._rounds()}).reset_index(drop=True)
+        self.rows = pd.DataFrame({"subject": unescaped(log.text("subject")), "round": self._rounds()}).reset_index(
+            drop=True
+        )
         self.rows["group"] = log.text("group").to_numpy()
 
     def _labels(self) -> list[list[str]]:
@@ -66,7 +68,9 @@ class _Reader:
         by_seat = given if given and all(isinstance(entry, list | tuple) for entry in given) else [given] * len(own)
         labels = [[str(label) for label in theirs or ours] for theirs, ours in zip(by_seat, own)]
         if [len(set(names)) for names in labels] != [len(names) for names in own] or len(by_seat) != len(own):
-            raise GamesweepError(f"data.actions must give one label for each of: {', '.join(own[0])} (or a list per role)")
+            raise GamesweepError(
+                f"data.actions must give one label for each of: {', '.join(own[0])} (or a list per role)"
+            )
         return labels
 
     def _played(self, log: Log, blanks: Sequence[str]) -> Log:
@@ -91,7 +95,11 @@ class _Reader:
         parts = self.log.table.numbers(self.log.columns["round"]).to_numpy()
         whole = ((parts == parts.round()) & (np.abs(parts) < 1e15)).all(axis=1)
         self._refuse(~whole, lambda at: f"the round is {self.log.text('round').iat[at]!r}, not a whole number")
-        return parts[:, 0].astype(np.int64) if parts.shape[1] == 1 else np.unique(parts, axis=0, return_inverse=True)[1] + 1
+        return (
+            parts[:, 0].astype(np.int64)
+            if parts.shape[1] == 1
+            else np.unique(parts, axis=0, return_inverse=True)[1] + 1
+        )
 
     def check_rounds(self) -> None:
         rows, cells = self.rows, self.log.table.cells
@@ -100,7 +108,9 @@ class _Reader:
             first = int(np.argmax((rows.subject == rows.subject[at]) & (rows["round"] == rows["round"][at])))
             differ = [name for name, a, b in zip(cells.columns, cells.iloc[first], cells.iloc[at]) if a != b]
             mend = f"if {' or '.join(differ[:3])} tells them apart, add it to data.columns.subject or data.where"
-            said = f"subject {rows.subject[at]} has round {rows['round'][at]} twice, here and in row {self.numbers[first]}"
+            said = (
+                f"subject {rows.subject[at]} has round {rows['round'][at]} twice, here and in row {self.numbers[first]}"
+            )
             return f"{said}; {mend if differ else 'remove one'}"
 
         self._refuse(rows.duplicated(["subject", "round"]), twice)
@@ -109,14 +119,18 @@ class _Reader:
             excused = rows.subject.isin(unescaped(self.unplayed.text("subject")))
             self._refuse(
                 (step > 1) & ~excused,
-                lambda at: f"subject {rows.subject[at]} has no round {rows['round'][at] - 1}; "
-                "add it, or set data.gaps=true if subjects sat rounds out",
+                lambda at: (
+                    f"subject {rows.subject[at]} has no round {rows['round'][at] - 1}; "
+                    "add it, or set data.gaps=true if subjects sat rounds out"
+                ),
             )
         size = rows.groupby(["round", "group"]).subject.transform("size")
         self._refuse(
             size != self.game.players,
-            lambda at: f"group {rows.group[at]} has {size[at]} subjects in round {rows['round'][at]}, and the game has "
-            f"{self.game.players} players; check the rows, game.players and data.columns.group",
+            lambda at: (
+                f"group {rows.group[at]} has {size[at]} subjects in round {rows['round'][at]}, and the game has "
+                f"{self.game.players} players; check the rows, game.players and data.columns.group"
+            ),
         )
         if rows["round"].nunique() > MOST_ROUNDS:
             raise GamesweepError(f"{self.log.table.name} has more than the limit of {MOST_ROUNDS:,} rounds")
@@ -165,8 +179,10 @@ class _Reader:
         truth[order] = outcomes(self.game, choices)[:, None]
         self._refuse(
             (truth >= 0) & (stated.to_numpy().clip(max=len(labels)) != truth),
-            lambda at: f"the winning number is given as {text.iat[at]!r}, but the choices make it "
-            f"{[*labels, 'none (0 or blank)'][truth[at]]}; mend one or the other",
+            lambda at: (
+                f"the winning number is given as {text.iat[at]!r}, but the choices make it "
+                f"{[*labels, 'none (0 or blank)'][truth[at]]}; mend one or the other"
+            ),
         )
 
     def times(self) -> np.ndarray | None:

@@ -50,7 +50,11 @@ def same_text(cells: pd.Series, labels: Sequence[object]) -> pd.Series:
     relaxed = {loose(label): position for label, position in exact.items()}
     relaxed = relaxed if len(relaxed) == len(exact) else {}
     codes, spellings = pd.factorize(cells)
-    return pd.Series([exact.get(text, relaxed.get(loose(text), -1)) for text in spellings], dtype=int).iloc[codes].set_axis(cells.index)
+    return (
+        pd.Series([exact.get(text, relaxed.get(loose(text), -1)) for text in spellings], dtype=int)
+        .iloc[codes]
+        .set_axis(cells.index)
+    )
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,9 @@ class Log:
             raise GamesweepError("data.path must name the laboratory's file")
         given = {field: names for field, names in asdict(data.columns).items() if names}
         expected = [*REQUIRED, *(name for names in (given | OTREE).values() for name in names)]
-        table = read_table(data.path, "data.path", [*expected, *(n for names in given.values() for n in names)], data.table)
+        table = read_table(
+            data.path, "data.path", [*expected, *(n for names in given.values() for n in names)], data.table
+        )
         known, kind = {}, "a long table"
         if table.find("participant.code") and table.find("session.code"):
             table, known, kind = _from_wide(table, given.get("choice", ("choice",))[0]), OTREE, "an oTree export"
@@ -75,12 +81,16 @@ class Log:
         optional = {"role": known.get("role", ("role",)), "winning": tuple(filter(table.find, WINNING))[:1]}
         wanted = {field: known.get(field, (field,)) for field in REQUIRED}
         wanted |= {field: names for field, names in optional.items() if names and table.find(names[0])} | given
-        columns = {f: tuple(table.column(name, f"set data.columns.{f}") for name in names) for f, names in wanted.items()}
+        columns = {
+            f: tuple(table.column(name, f"set data.columns.{f}") for name in names) for f, names in wanted.items()
+        }
         notes = [f"Read {len(table.cells):,} rows of {table.name} as {kind}."]
         for name, value in leaves(data.where):
             cells = table.cells[table.column(name, "data.where")]
             if not (kept := same_text(cells, value if isinstance(value, list | tuple) else [value]) >= 0).any():
-                raise GamesweepError(f"data.where.{name}={value} matches no row; it has: {', '.join(cells.unique()[:20])}")
+                raise GamesweepError(
+                    f"data.where.{name}={value} matches no row; it has: {', '.join(cells.unique()[:20])}"
+                )
             table = table.only(kept.to_numpy())
             notes.append(f"Left out {(~kept).sum():,} rows in which {name} is not {value}.")
         return Log(data, table, columns, tuple(notes))

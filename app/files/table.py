@@ -79,7 +79,9 @@ class Table:
             refuse(marked[","], "but the file also has decimal points; use one mark, and no thousands separators")
         unusual = marked["." if self.separator == ";" else ","]
         if spellings[unusual].str.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}").all():
-            refuse(unusual, "which may have a decimal mark or a thousands separator; save it without, or with more digits")
+            refuse(
+                unusual, "which may have a decimal mark or a thousands separator; save it without, or with more digits"
+            )
         blank = spellings.str.casefold().isin(BLANKS)
         spellings = spellings.str.replace(",", ".")
         refuse(~blank & ~spellings.str.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?"), "which is not a number")
@@ -119,7 +121,9 @@ def _read_workbook(path: Path, sheet: str | None, expected: Collection[str]) -> 
     with pd.ExcelFile(path, engine="openpyxl") as book:
         options = {"header": None, "dtype": "str", "na_filter": False}
         if sheet not in book.sheet_names:
-            heads = {name: book.parse(name, nrows=HEAD_ROWS, **options).to_numpy().tolist() for name in book.sheet_names}
+            heads = {
+                name: book.parse(name, nrows=HEAD_ROWS, **options).to_numpy().tolist() for name in book.sheet_names
+            }
             merits = {name: _header_row(head, expected)[0][0] for name, head in heads.items() if head}
             likely = [name for name, merit in merits.items() if merit == max(merits.values())]
             if len(likely) != 1 or (sheet and not is_ztree(heads[likely[0]])):
@@ -167,7 +171,9 @@ def read_table(file: str, key: str, expected: Collection[str], part: str | None 
         if path.suffix.lower() in (".parquet", ".pq"):
             metadata = pq.read_metadata(path)
             _check_size(metadata.num_rows * metadata.num_columns)
-            cells = pd.read_parquet(path, dtype_backend="pyarrow").pipe(lambda f: f.reset_index(drop=not any(f.index.names)))
+            cells = pd.read_parquet(path, dtype_backend="pyarrow").pipe(
+                lambda f: f.reset_index(drop=not any(f.index.names))
+            )
             cells = cells.astype("str").fillna("").rename(columns=str).set_axis(range(1, len(cells) + 1))
         else:
             if path.suffix.lower() in (".xlsx", ".xlsm"):

@@ -17,7 +17,7 @@ from gamesweep.config.scenario import make_model
 from gamesweep.files.agents import Agents
 from gamesweep.files.laboratory import Laboratory
 from gamesweep.manifest import Section
-from gamesweep.pipelines.plan import Load, Plan
+from gamesweep.pipelines.plan import Load, Plan, luig_facts
 from gamesweep.session import Session
 from gamesweep.sim.errors import GamesweepError, UnsuitableError
 from gamesweep.sim.games.luig import Luig
@@ -47,7 +47,7 @@ class CalibrationPlan(Plan):
         own = [name for name, cls in catalogue.of_kind(Rule).items() if cls not in catalogue.built_in]
         wanted = settings.rules or [*self.game.defaults.get("rules", catalogue.of_kind(Rule)), *own]
         rules = [make_model(catalogue, Rule, e if isinstance(e, dict) else {"name": e}, "rules") for e in wanted]
-        rules = list({rule: None for rule in rules})
+        rules = list(dict.fromkeys(rules))
         if len({rule.name for rule in rules}) < len(rules):
             raise GamesweepError("rules: each rule may be named once")
         for rule in rules:
@@ -75,7 +75,9 @@ class CalibrationPlan(Plan):
         frame = stored.drop_columns(["key", "index"]).to_pandas().iloc[line].set_axis(histories.subjects)
         if (invalid := frame.log_likelihood.isna()).any():
             subject = self.laboratory.subjects[frame.index[invalid][0]]
-            raise GamesweepError(f"{rule.name} gives subject {subject} a probability outside [0, 1]; try experiment=check")
+            raise GamesweepError(
+                f"{rule.name} gives subject {subject} a probability outside [0, 1]; try experiment=check"
+            )
         free = {*job.likelihood.searched, *rule.evident(np.empty(0))}
         spelt = rule.spellings({name: frame[name].to_numpy() for name in rule.numbers()})
         return frame.assign(**spelt, rule=rule.name, role=candidate.seat, rounds=histories.length, parameters=len(free))
@@ -100,7 +102,9 @@ class CalibrationPlan(Plan):
             log.info("%s", note)
         for causes in session.compute([(load.job, load.counts) for load in self.loads()], title):
             if any(causes):
-                raise GamesweepError(f"{sum(causes != ''):,} fits failed ({max(causes)}); the rest are stored: run again")
+                raise GamesweepError(
+                    f"{sum(causes != ''):,} fits failed ({max(causes)}); the rest are stored: run again"
+                )
         estimates = [self._estimates(session, candidate) for candidate in self.candidates]
         states = [own.learner.columns for own in self.candidates]
         fits = pd.concat(frame.drop(columns=state) for frame, state in zip(estimates, states))
@@ -121,8 +125,8 @@ class CalibrationPlan(Plan):
             tables["baseline"] = held_out_baseline(tables["log"], laboratory.actions, self.settings.fit.holdout)
         facts: dict[str, Any] = {"notes": self.notes, "synthetic": laboratory.synthetic, "ranges": ranges}
         facts |= {"criterion": self.settings.fit.criterion, "holdout": self.settings.fit.holdout}
+        facts |= luig_facts(game)
         if isinstance(game, Luig):
-            facts["luig"] = {"players": game.players, "limit": game.limit, "equilibrium": list(game.equilibrium())}
             tables["responses"] = responses(game, cohorts, laboratory.subjects)
         return session.section("calibration", self.name, title, facts, tables), agents
 

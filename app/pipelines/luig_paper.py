@@ -41,7 +41,9 @@ def synthetic_laboratory(catalogue: Catalogue, game: Luig, seed: int) -> tuple[L
     schedule = Meetings(np.arange(1, ROUNDS + 1).repeat(SUBJECTS // game.players), seating, seating)
     choices = np.concatenate(list(play_schedule(game, cohorts, schedule, 1, generator)))[:, :, 0]
     note = f"Synthetic laboratory: {SUBJECTS} generated subjects play {ROUNDS} rounds. No person made these choices."
-    laboratory = Laboratory(game, names, np.zeros(SUBJECTS, int), replace(schedule, choices=choices), None, [note], True)
+    laboratory = Laboratory(
+        game, names, np.zeros(SUBJECTS, int), replace(schedule, choices=choices), None, [note], True
+    )
     return laboratory, pd.concat(truth).sort_values("subject")
 
 
@@ -63,7 +65,9 @@ def luig_studies(catalogue: Catalogue, settings: Settings) -> list[StudyPlan]:
         studies = [(read_laboratory(log, game), dict[str, pd.DataFrame]()) for game, log in games]
     else:
         if settings.game != {"name": "luig"}:
-            raise GamesweepError("game: the synthetic laboratory plays the paper's four games; for others, give data.path")
+            raise GamesweepError(
+                "game: the synthetic laboratory plays the paper's four games; for others, give data.path"
+            )
         labs = [synthetic_laboratory(catalogue, Luig(players=n, limit=m), settings.seed) for n, m in GAMES]
         studies = [(laboratory, {"truth": truth}) for laboratory, truth in labs]
     names = [f"luig{lab.game.players}{'_' * (lab.game.players > 9)}{lab.actions[0]}" for lab, _ in studies]

@@ -9,6 +9,8 @@ import numpy as np
 
 from gamesweep.manifest import Section
 from gamesweep.session import Session
+from gamesweep.sim.game import Game
+from gamesweep.sim.games.luig import Luig
 from gamesweep.sweeps.job import Job, compute
 from gamesweep.sweeps.spans import Spans
 
@@ -31,6 +33,13 @@ class Plan(ABC):
 
     @abstractmethod
     def run(self, session: Session) -> list[Section]: ...
+
+
+def luig_facts(game: Game) -> dict[str, object]:
+    """What the LUIG's own tables need to know, so that they can be rebuilt without the game."""
+    if not isinstance(game, Luig):
+        return {}
+    return {"luig": {"players": game.players, "limit": game.limit, "equilibrium": list(game.equilibrium())}}
 
 
 def _sample(load: Load, seconds: float) -> tuple[float, float]:

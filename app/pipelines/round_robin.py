@@ -12,7 +12,7 @@ from gamesweep.config.request import Request
 from gamesweep.config.scenario import Scenario, scenarios
 from gamesweep.files.agents import Agents, AgentsFile
 from gamesweep.manifest import Section
-from gamesweep.pipelines.plan import Load, Plan
+from gamesweep.pipelines.plan import Load, Plan, luig_facts
 from gamesweep.pipelines.sweep import cell_table, grid_facts
 from gamesweep.session import Session
 from gamesweep.sim.engine import Engine
@@ -94,7 +94,9 @@ class RoundRobinPlan(Plan):
             self._engines[structure] = match, Engine.of(match, debug=settings.debug)
         match, engine = self._engines[structure]
         if repetitions[0] * engine.output_rows > MOST_VALUES:
-            raise GamesweepError(f"replicates must be at most {MOST_VALUES // engine.output_rows:,} in this round robin")
+            raise GamesweepError(
+                f"replicates must be at most {MOST_VALUES // engine.output_rows:,} in this round robin"
+            )
 
         kinds = np.empty(agents.names.size, np.int64)
         inputs = np.zeros((max(map(match.seat_rows, match.seats)), kinds.size))
@@ -103,14 +105,19 @@ class RoundRobinPlan(Plan):
             own = {f"agent.{name}": column[:, None] for name, column in cohort.columns.items()}
             learner.check(game, cohort.seat, {**cells.columns, **own}, "agent.")
             kinds[cohort.members] = [c is cohort for c in seated[cohort.seat]].index(True)
-            for row, name in [*enumerate(learner.rule.numbers()), *enumerate(["rounds", *learner.columns], bench.parameters)]:
+            for row, name in [
+                *enumerate(learner.rule.numbers()),
+                *enumerate(["rounds", *learner.columns], bench.parameters),
+            ]:
                 inputs[row, cohort.members] = cohort.columns.get(name, np.nan)  # nan: the rule's own start
         sample = None if self.listed else settings.sample
         job = RoundRobinJob(match, cells, engine, Roster(groups, kinds, inputs), int(repetitions[0]), bool(sample))
         return _Part(scenario, job, np.full(cells.count, sample or groups.count))
 
     def loads(self) -> Sequence[Load]:
-        rounds = [(part.counts * part.job.cells.columns["max_rounds"]).sum() * part.job.repetitions for part in self.parts]
+        rounds = [
+            (part.counts * part.job.cells.columns["max_rounds"]).sum() * part.job.repetitions for part in self.parts
+        ]
         return [Load(part.job, part.counts, "groups", total) for part, total in zip(self.parts, rounds)]
 
     def run(self, session: Session, title: str | None = None, **facts: Any) -> list[Section]:
@@ -122,10 +129,15 @@ class RoundRobinPlan(Plan):
             where = {"shelf": part.job.shelf, "key": part.job.keys, "count": part.counts, "failure": cause}
             stored.append((part.scenario.rows, where | {"rounds": rounds}))
         layouts = {
-            part.job.shelf: {"players": part.scenario.game.players, "outcomes": part.job.outcomes, "scores": [*part.job.scores]}
+            part.job.shelf: {
+                "players": part.scenario.game.players,
+                "outcomes": part.job.outcomes,
+                "scores": [*part.job.scores],
+            }
             for part in self.parts
         }
         job = self.parts[0].job
         facts = self.facts | {"layouts": layouts, "replicates": job.repetitions, "sampled": job.sampled} | facts
+        facts |= luig_facts(self.parts[0].scenario.game)
         tables = {"cells": cell_table(self.labels, stored), "agents": self.agents.listing()}
         return [session.section("round_robin", self.name, title, {"synthetic": self.agents.synthetic} | facts, tables)]

@@ -13,11 +13,11 @@ from gamesweep.config.request import Request
 from gamesweep.config.scenario import Scenario, scenarios
 from gamesweep.manifest import Section
 from gamesweep.pipelines.plan import Load, Plan
-from gamesweep.results import cell_slabs
 from gamesweep.session import Session
 from gamesweep.sim.engine import Engine
 from gamesweep.sim.errors import GamesweepError, unknown
 from gamesweep.sim.match import Match
+from gamesweep.stored import cell_slabs
 from gamesweep.sweeps.sweep_job import SweepJob
 
 REPLICATES, LEAST_REPLICATES, ROUNDS = 1000, 100, 1000
@@ -47,7 +47,9 @@ class SweepPlan(Plan):
         self.settings, self.name = settings, name
         replicates = min(LEAST_REPLICATES, settings.max_replicates) if settings.precision else REPLICATES
         self.scenarios, self.labels = scenarios(request, settings, replicates, ROUNDS)
-        self.counts = [s.cells.table(["replicates"], np.arange(s.cells.count))[0].astype(np.int64) for s in self.scenarios]
+        self.counts = [
+            s.cells.table(["replicates"], np.arange(s.cells.count))[0].astype(np.int64) for s in self.scenarios
+        ]
         if (runs := sum(float(counts.sum()) for counts in self.counts)) > MOST_RUNS:
             raise GamesweepError(f"replicates: {runs:.3g} runs in all are over the limit of {MOST_RUNS:.0e}")
         if settings.precision and max(counts.max() for counts in self.counts) > settings.max_replicates:
@@ -120,8 +122,15 @@ class SweepPlan(Plan):
         for scenario, job in zip(self.scenarios, self.jobs):
             models = {"game": scenario.game} | {f"player{s + 1}": rule for s, rule in enumerate(scenario.rules)}
             own: dict[str, Any] = {key: model.name for key, model in models.items()}
-            own |= {f"{key}.{name}": v for key, model in models.items() for name, v in model.values().items() if isinstance(v, int | str)}
+            own |= {
+                f"{key}.{name}": v
+                for key, model in models.items()
+                for name, v in model.values().items()
+                if isinstance(v, int | str)
+            }
             own |= {"stop.exhaustion": "stop.energy" in job.inputs, "stop.convergence": "stop.window" in job.inputs}
             used = {key: column for key, column in scenario.cells.columns.items() if key in (*job.inputs, "seed")}
-            described.append(own | {key: float(column[0]) for key, column in used.items() if (column == column[0]).all()})
+            described.append(
+                own | {key: float(column[0]) for key, column in used.items() if (column == column[0]).all()}
+            )
         return {key: value for key, value in described[0].items() if all(own.get(key) == value for own in described)}

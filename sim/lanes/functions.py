@@ -11,7 +11,15 @@ LOG2_E, LN_2 = 1.4426950408889634, 0.6931471805599453
 LN_2_HIGH, LN_2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # the high part times an exponent is exact
 ROUNDER = 1.5 * 2.0**52 + 1023  # adding it rounds to an integer, and leaves that integer's exponent field in the bits
 # 2**x on [-0.5, 0.5], to 6e-9
-EXP2_POLYNOMIAL = (1.0, 0.6931471880262287, 0.24022650760568132, 0.055503571142201544, 0.00961808255728395, 0.0013390863364174759, 0.00015453162941980736)
+EXP2_POLYNOMIAL = (
+    1.0,
+    0.6931471880262287,
+    0.24022650760568132,
+    0.055503571142201544,
+    0.00961808255728395,
+    0.0013390863364174759,
+    0.00015453162941980736,
+)
 EXP_SERIES = tuple(1 / math.factorial(k) for k in range(14))
 ATANH_SERIES = tuple(2 / (2 * k + 1) for k in range(11))
 EXP_RANGE = 700.0  # beyond it results would be subnormal or infinite

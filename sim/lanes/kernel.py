@@ -91,7 +91,9 @@ def _compile(code: str, cpu: str | None) -> tuple[Callable[[int], None], object]
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     features = "" if cpu else llvm.get_host_cpu_features().flatten()
-    target = llvm.Target.from_default_triple().create_target_machine(cpu or llvm.get_host_cpu_name(), features, jit=True)
+    target = llvm.Target.from_default_triple().create_target_machine(
+        cpu or llvm.get_host_cpu_name(), features, jit=True
+    )
     module = llvm.parse_assembly(code)
     module.triple, module.data_layout = target.triple, str(target.target_data)
     module.verify()

@@ -1,0 +1,67 @@
+"""Tables as CSV and LaTeX, in which a user's text stays text."""
+
+import math
+import numbers
+import re
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+FORMULA = r"^('*[-=+@\t\r])"
+NUMBER = r"[-+]?\d+(?:\.\d+)?"
+LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {"\n": " ", "[": "{[}", "]": "{]}", "*": "{*}"}
+LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "≥": r"$\geq$", "≤": r"$\leq$", "α": r"$\alpha$", "μ": r"$\mu$"}
+
+
+def _inert(text: pd.Series) -> pd.Series:
+    """An apostrophe keeps a spreadsheet from running a cell as a formula."""
+    return text.where(text.str.fullmatch(NUMBER), text.str.replace(FORMULA, r"'\1", regex=True))
+
+
+def csv(frame: pd.DataFrame) -> pa.Buffer:
+    text = {name: _inert(column.astype("str")) for name, column in frame.items() if column.dtype.kind == "O"}
+    table = pa.Table.from_pandas(frame.assign(**text), preserve_index=False)
+    names = _inert(pd.Series(table.column_names)).tolist()
+    plain = not re.search(r'[,"\r\n]', "".join(names))
+    options = pyarrow.csv.WriteOptions(quoting_header="none" if plain else "needed")
+    pyarrow.csv.write_csv(table.rename_columns(names), sink := pa.BufferOutputStream(), options)
+    return sink.getvalue()
+
+
+def shown(value: object, column: str) -> str:
+    """A cell as a reader wants it: about as many digits as mean something."""
+    if pd.isna(value):
+        return ""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        return str(value)
+    number = float(value)
+    if isinstance(value, numbers.Integral) or (abs(number) >= 1000 and math.isfinite(number)):
+        return f"{number:,.0f}"
+    if re.search(r"(^|[ _])p$", column):
+        return "<0.001" if number < 0.001 else f"{number:.3f}"
+    if column.endswith("_se"):
+        return f"{number:.{max(0, 1 - math.floor(math.log10(number))) if 1e-7 < number < 10 else 0}f}"
+    return (
+        f"{number:g}"
+        if "." in column or column in ("seed", "max_rounds")
+        else f"{number:z.{3 if abs(number) < 100 else 1}f}"
+    )
+
+
+def cells(frame: pd.DataFrame) -> list[list[str]]:
+    return [[shown(value, str(name)) for value, name in zip(row, frame)] for row in frame.astype(object).to_numpy()]
+
+
+def latex(frame: pd.DataFrame, title: str, note: str) -> bytes:
+    """A table for the booktabs package."""
+
+    def escaped(text: object) -> str:
+        return str(text).translate(str.maketrans(LATEX))
+
+    header, *rows = (" & ".join(map(escaped, row)) + r" \\" for row in [list(frame.columns), *cells(frame)])
+    alignment = "".join("l" if dtype.kind == "O" else "r" for dtype in frame.dtypes)
+    lines = [r"\begin{table}", r"\centering", rf"\caption{{{escaped(f'{title}. {note}'.strip())}}}"]
+    lines += [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
+    return "\n".join([*lines, r"\end{tabular}", r"\end{table}", ""]).encode()

@@ -1,0 +1,140 @@
+"""From a sweep's replicates to a row per cell, in which every mean has its Monte Carlo standard error."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from gamesweep.analysis.chapter import Chapter, Plot, Table
+from gamesweep.analysis.estimates import Z
+from gamesweep.analysis.grid_plots import dimensions, grid_plot
+from gamesweep.analysis.style import legend, panels, series
+from gamesweep.sim.match import End
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# Some cells, how many consecutive rows each has in a table, and that table.
+Slab = tuple[np.ndarray, np.ndarray, pa.Table]
+MOST_PATHS = 8
+
+
+class Moments:
+    """Each cell's count, mean and sum of squared deviations, merged slab by slab (Chan's method)."""
+
+    def __init__(self, cells: int) -> None:
+        self.count, self.mean, self.squares = np.zeros((3, cells))
+
+    def add(self, cells: np.ndarray, lengths: np.ndarray, values: np.ndarray) -> None:
+        starts = lengths.cumsum() - lengths
+        mean = np.add.reduceat(values, starts, dtype=float) / lengths
+        deviations = values - mean.repeat(lengths)
+        shift, weight = mean - self.mean[cells], lengths / (self.count[cells] + lengths)
+        deviations *= deviations
+        self.squares[cells] += np.add.reduceat(deviations, starts) + shift * shift * self.count[cells] * weight
+        self.mean[cells] += shift * weight
+        self.count[cells] += lengths
+
+    @property
+    def error(self) -> np.ndarray:
+        return np.sqrt(self.squares / np.where(self.count > 1, self.count * (self.count - 1), np.nan))
+
+
+def summarise(slabs: Iterable[Slab], cells: int, means: Mapping[str, Sequence[str]]) -> pd.DataFrame:
+    """`means` gives, for each measure, the stored columns that it is the mean of. `invalid` counts failed runs."""
+    moments: dict[str, Moments] = {}
+    for own, lengths, table in slabs:
+        stored = {name: column.to_numpy() for name, column in zip(table.column_names, table.columns)}
+        values = {"mean_rounds": stored["rounds"]}
+        for name, (first, *rest) in means.items():
+            values[name] = (
+                sum((stored[part] for part in rest), stored[first]) / (1 + len(rest)) if rest else stored[first]
+            )
+        values |= {end.name.lower(): stored["end"] == end for end in (End.CONVERGED, End.EXHAUSTED, End.INVALID)}
+        values |= {name: column for name, column in stored.items() if "@" in name and name not in means}
+        with np.errstate(all="ignore"):  # a failed run's values may be anything
+            for name, column in values.items():
+                (moments.get(name) or moments.setdefault(name, Moments(cells))).add(own, lengths, column)
+    columns = {"replicates": moments["mean_rounds"].count.astype(np.int64)} if moments else {}
+    for name, moment in moments.items():
+        columns |= {name: moment.mean} | ({} if name == "invalid" else {f"{name}_se": moment.error})
+    return pd.DataFrame(columns, range(cells))
+
+
+def replicates_needed(summary: pd.DataFrame, measure: str, precision: float, cap: int) -> np.ndarray:
+    """Each cell's next number of replicates, which is its present one if that is enough.
+
+    By the rule of three, an outcome with a chance of 3/n may well not have shown in n runs. The variance that it
+    would add is counted, so a cell cannot stop merely because it has looked constant so far.
+    """
+    if summary.empty:
+        return np.empty(0, np.int64)
+    count, error = summary.replicates.to_numpy(), summary[f"{measure}_se"].fillna(np.inf).to_numpy()
+    variance = error * error * count + 3 / count * np.maximum(1, summary[measure].abs().to_numpy()) ** 2
+    enough = (variance <= precision**2 * count) | (summary.invalid > 0)
+    wanted = np.fmin(np.ceil(1.05 * variance / precision**2), np.minimum(4 * count, cap))
+    return np.where(enough, count, wanted).astype(np.int64)
+
+
+def split_paths(summary: pd.DataFrame, keys: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    """The summary without its trajectories, and those in long form: a row per cell and round."""
+    paths = [name for name in summary.columns.drop(keys) if name.partition("@")[2].removesuffix("_se").isdigit()]
+    rounds: dict[int, dict[str, str]] = {}
+    for name in paths:
+        measure, _, rest = name.partition("@")
+        rounds.setdefault(int(rest.removesuffix("_se")), {})[name] = measure + "_se" * rest.endswith("_se")
+    frames = [
+        summary[[*keys, *names]].assign(round=number).rename(columns=names) for number, names in sorted(rounds.items())
+    ]
+    if not frames:
+        return summary, None
+    long = pd.concat(frames).sort_index(kind="stable")
+    long = long[[*keys, "round", *long.columns.drop([*keys, "round"])]]
+    return summary.drop(columns=paths), long[long.iloc[:, len(keys) + 1 :].notna().any(axis=1)]
+
+
+def _draw_paths(figure: "Figure", paths: pd.DataFrame, keys: Sequence[str], measure: str) -> None:
+    (axes,) = panels(figure, 1)
+    cells = paths.index.unique()
+    for position, cell in enumerate(cells[np.unique(np.linspace(0, len(cells) - 1, MOST_PATHS).round().astype(int))]):
+        path, style = paths.loc[[cell]], series(position, 99)
+        axes.plot(path["round"], path[measure], label="; ".join(str(path[key].iloc[0]) for key in keys), **style)
+        band = (path[measure] + sign * Z * path[f"{measure}_se"] for sign in (-1, 1))
+        axes.fill_between(path["round"], *band, color=style["color"], alpha=0.2, linewidth=0)
+    if paths["round"].max() > 200:
+        axes.set_xscale("symlog", linthresh=1)
+        axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.set(xlabel="round", ylabel=measure, xlim=(0, None))
+    if keys:
+        legend(figure, axes, ";\n".join(keys))
+
+
+def grid_chapter(
+    title: str, summary: pd.DataFrame, keys: Sequence[str], facts: Mapping[str, Any], paths: pd.DataFrame | None = None
+) -> Chapter:
+    """Of a sweep, or of a round robin over settings of its game."""
+    chapter, measure = Chapter(title, synthetic=facts.get("synthetic", False)), facts["measure"]
+    if fixed := ", ".join(
+        f"{key} = {value:g}" if isinstance(value, float) else f"{key} = {value}"
+        for key, value in list(facts.get("fixed", {}).items())[:40]
+    ):
+        chapter.notes.append(f"In every cell: {fixed}.")
+    if summary.empty:
+        return chapter
+    if facts.get("precision") and (short := (summary[f"{measure}_se"] > facts["precision"]).sum()):
+        chapter.notes.append(f"{short:,} cells reached max_replicates before the precision asked for.")
+    outcomes = facts["outcomes"]
+    chapter.items.append(grid_plot(measure, summary, measure, dimensions(summary, keys, facts["paired"]), outcomes))
+    if paths is not None:
+        traced = measure if measure in paths else paths.columns[len(keys) + 1]
+        caption = f"Mean {traced} by round, for up to {MOST_PATHS} cells. A run that has ended keeps its last value."
+        chapter.items.append(
+            Plot("trajectories", caption, partial(_draw_paths, paths=paths, keys=keys, measure=traced))
+        )
+    shown = [*keys, "replicates", "groups", measure, f"{measure}_se", "mean_rounds", *outcomes[:5]]
+    brief = summary[[name for name in dict.fromkeys(shown) if name in summary]]
+    chapter.items.append(Table("overview", "Cells", brief.head(1000), "summary.csv has every cell and measure."))
+    return chapter

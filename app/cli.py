@@ -1,0 +1,91 @@
+"""The `gamesweep` command. It imports nothing heavy until it knows that it has work to do."""
+
+import argparse
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from types import FrameType
+from typing import NoReturn
+
+from gamesweep.sim.errors import GamesweepError
+
+log = logging.getLogger("gamesweep")
+
+EXAMPLES = """\
+examples:
+  gamesweep experiment=papers                    both papers at full size
+  gamesweep experiment=stag_hunt/fig5            one figure (fig1 to fig6)
+  gamesweep game.stag=4 player1.alpha=0.8 player2.mu=0.3 replicates=2000
+  gamesweep -m 'player1.mu=range(0,1.05,0.1)' player2.mu=0,0.3 max_rounds=1e4
+  gamesweep -m rule@player1=ewa,my_rule.py game=matrix 'game.payoffs=[[3,0],[5,1]]'
+  gamesweep experiment=calibrate   game=luig game.players=4 game.limit=4 data.path=log.csv
+  gamesweep experiment=round_robin game=luig game.players=4 game.limit=4 agents=agents.csv
+  gamesweep experiment=study       game=luig game.players=4 game.limit=4 data.path=log.csv
+  gamesweep experiment=report out=DIR            tables and report again, without simulating
+  gamesweep experiment=check rule=my_rule.py     the contract that every model must keep
+
+everywhere:
+  out=DIR  seed=N  workers=N  backend=auto|local|ray  backend.address=HOST:PORT  report=false  dry_run=true
+"""
+
+
+def _parser() -> argparse.ArgumentParser:
+    description = "What learning agents do in repeated games, over whole parameter grids."
+    parser = argparse.ArgumentParser("gamesweep", None, description, EXAMPLES, [], argparse.RawTextHelpFormatter)
+    parser.add_argument("overrides", nargs="*", metavar="key=value", help="settings, in Hydra's override grammar")
+    parser.add_argument("-m", "--multirun", action="store_true", help="sweep every key that has several values")
+    parser.add_argument("-cd", "--config-dir", action="append", default=[], metavar="DIR", help="your own configs")
+    parser.add_argument("-c", "--cfg", choices=["job"], help="show every setting with its value, and stop")
+    parser.add_argument("--list", action="store_true", help="show the games, rules and experiments, and stop")
+    return parser
+
+
+class Stopped(KeyboardInterrupt):
+    pass
+
+
+def _stop(number: int, _: FrameType | None) -> NoReturn:
+    for handled in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(handled, signal.SIG_IGN)  # so that saving is not interrupted in turn
+    raise Stopped(number)
+
+
+def _command(options: argparse.Namespace) -> None:
+    from gamesweep import describe
+    from gamesweep.config.request import Request
+    from gamesweep.runner import Run
+
+    run = Run(Request.parse(options.overrides, options.multirun, options.config_dir))
+    if options.list:
+        print(describe.listing(run))
+    elif options.cfg:
+        print(describe.configuration(run), end="")
+    elif run.settings.kind == "check":
+        print("\n".join(f"ok: {line}" for line in run.check()))
+    elif run.settings.dry_run:
+        print(describe.dry_run(run))
+    else:
+        print(describe.outcome(run.execute()))
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_intermixed_args(arguments)
+    log.addHandler(handler := logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    earlier = {number: signal.signal(number, _stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        _command(options)
+    except GamesweepError as error:
+        log.error("gamesweep: %s", error)
+        return 1
+    except Stopped as stop:
+        log.warning("gamesweep: stopped. Finished work is saved; to go on, run the same command again.")
+        sys.stdout.flush()
+        os._exit(128 + stop.args[0])  # a kernel cannot be interrupted, and Python would wait for its thread
+    finally:
+        log.removeHandler(handler)
+        for number, previous in earlier.items():
+            signal.signal(number, previous)
+    return 0
