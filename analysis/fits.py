@@ -11,7 +11,7 @@ from gamesweep.analysis.chapter import Plot, Table
 from gamesweep.analysis.estimates import Estimate
 from gamesweep.analysis.style import key_label, panels, series
 from gamesweep.sim.errors import GamesweepError
-from gamesweep.sim.likelihood import training_rounds
+from gamesweep.sim.likelihood import TREMBLE, training_rounds
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -50,7 +50,19 @@ def compare_rules(fits: pd.DataFrame, subjects: np.ndarray, ranges: Ranges, crit
     chosen, runner_up = (merit.where(which).groupby(fits.number).transform("max") for which in (best, ~best))
     fits = fits.assign(subject=subjects[fits.number], best=best, margin=merit - chosen.where(~best, runner_up))
     fits = fits.assign(tie=leading & (leading.groupby(fits.number).transform("sum") > 1)).join(_flags(fits, ranges))
-    last = ["log_likelihood", "aic", "bic", "best", "margin", "tie", "on_bound", "unidentified", "parameters", "rounds"]
+    last = [
+        "mu",
+        "log_likelihood",
+        "aic",
+        "bic",
+        "best",
+        "margin",
+        "tie",
+        "on_bound",
+        "unidentified",
+        "parameters",
+        "rounds",
+    ]
     last += [name for name in fits if name.endswith(("_low", "_high", "held_out"))]
     return fits[["subject", "rule", *fits.columns.drop(["subject", "rule", *last]), *last]]
 
@@ -82,7 +94,8 @@ def _held_out(fits: pd.DataFrame, baseline: pd.DataFrame, holdout: float) -> Tab
         )
     note = (
         f"Each rule is fitted again to a subject's earlier rounds, and scored on the last {holdout:.0%}: mean log "
-        "likelihood per choice, with an error rate of at least 0.01. The baseline is the subject's own earlier frequencies."
+        f"likelihood per choice, with an error rate of at least {TREMBLE}. "
+        "The baseline is the subject's own earlier frequencies."
     )
     return Table("held_out", "Prediction of held-out rounds", pd.DataFrame(rows), note)
 
@@ -113,7 +126,7 @@ def _draw_estimates(figure: "Figure", best: pd.DataFrame, ranges: Ranges) -> Non
             values = best.loc[best.rule == rule, name].head(2000)
             jitter = np.random.default_rng(0).uniform(-0.2, 0.2, values.size)
             axes.plot(values, row + jitter, linestyle="", alpha=0.6, **series(list(ranges).index(rule)))
-        if ranges[rules[0]][name][1] > 10:
+        if best[name].max() > 10:  # a few estimates at the bound would squeeze the rest
             axes.set_xscale("symlog", linthresh=1)
             axes.xaxis.set_major_formatter("{x:g}")
         axes.set_yticks(range(len(rules)), rules)

@@ -1,17 +1,18 @@
 """A fitting plot for any grid: lines with bands, a heatmap, facets of either, or a panel per sampled parameter."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from gamesweep.analysis.chapter import Plot
 from gamesweep.analysis.estimates import Z
-from gamesweep.analysis.style import COLOURS, key_label, legend, panels, series
+from gamesweep.analysis.style import COLOURS, key_label, legend, measure_label, panels, series
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,12 +49,12 @@ def dimensions(summary: pd.DataFrame, keys: Sequence[str], paired: Sequence[Sequ
     )
     found = []
     for own in sets:
-        first, label = summary[own[0]], "; ".join(map(key_label, own))
+        first, label = summary[own[0]], ", ".join(map(key_label, own))
         if len(own) == 1 or (first.nunique() > MOST_LINES and summary[list(own)].eq(first, axis=0).all(axis=None)):
             found.append(Dimension(label, first.map(_text) if first.isna().any() or first.dtype == bool else first))
         else:
             found.append(
-                Dimension(label, summary[own[0]].map(_text).str.cat(summary[list(own[1:])].map(_text), sep="; "))
+                Dimension(label, summary[own[0]].map(_text).str.cat(summary[list(own[1:])].map(_text), sep=", "))
             )
     return sorted(found, key=lambda dimension: -len(dimension.levels) * dimension.numeric)
 
@@ -69,7 +70,7 @@ def _estimates(summary: pd.DataFrame, measure: str, by: Sequence[Dimension]) -> 
 def lines(axes: "Axes", summary: pd.DataFrame, measure: str, x: Dimension, by: Dimension | None = None) -> None:
     for position, level in enumerate(by.levels if by else [None]):
         points = _estimates(summary[by.values[summary.index] == level] if by else summary, measure, [x]).sort_index()
-        style = series(position, len(points)) | {"label": _text(level) if by else "simulation"}
+        style: dict[str, Any] = series(position, len(points)) | {"label": _text(level) if by else "simulation"}
         if x.numeric:
             axes.plot(points.index, points["mean"], **style)
             band = points["mean"] - points.half, points["mean"] + points.half
@@ -97,12 +98,12 @@ def _grid(figure: "Figure", summary: pd.DataFrame, measure: str, shown: Sequence
             axes.set(xlabel=x.label, ylabel=second.label, box_aspect=1)
         else:
             lines(axes, part, measure, x, second)
-            axes.set_ylabel(measure)
+            axes.set_ylabel(measure_label(measure))
         axes.label_outer()
     if heat:
-        figure.colorbar(mesh, ax=all_axes, label=measure, shrink=0.9, aspect=25)
+        figure.colorbar(mesh, ax=all_axes, label=measure_label(measure), shrink=0.9, aspect=25)
     elif second:
-        legend(figure, all_axes[0], second.label.replace("; ", ";\n"))
+        legend(figure, all_axes[0], textwrap.fill(second.label, 24))
 
 
 def _margins(figure: "Figure", summary: pd.DataFrame, measure: str, shown: Sequence[Dimension]) -> None:
@@ -116,7 +117,7 @@ def _margins(figure: "Figure", summary: pd.DataFrame, measure: str, shown: Seque
             x = Dimension(x.label, x.values.groupby(bins).transform("mean"))
         spread = summary[measure].groupby(x.values).transform("std")  # here the other parameters are the noise
         lines(axes, summary.assign(**{f"{measure}_se": spread}), measure, x)
-        axes.set_ylabel(measure if axes.get_subplotspec().is_first_col() else "")  # type: ignore[union-attr]
+        axes.set_ylabel(measure_label(measure) if axes.get_subplotspec().is_first_col() else "")  # type: ignore[union-attr]
 
 
 def _shares(figure: "Figure", cell: pd.Series, outcomes: Sequence[str]) -> None:

@@ -52,7 +52,7 @@ def compare_play(
     simulation = play_schedule(game, fresh, meetings, copies, np.random.default_rng(seed))
     for observed, simulated in zip(np.split(meetings.choices, starts[1:]), simulation):
         choices = np.concatenate([observed[:, :, None], simulated], axis=2)  # the laboratory is copy 0
-        results += _counts(outcomes(game, choices), kinds)
+        results += _counts(outcomes(game, np.sort(choices, axis=1) if len(seatings) == 1 else choices), kinds)
         for seats, counts in zip(seatings, counted):
             counts.append(_counts(choices[:, seats], len(game.actions_of(seats[0]))))
     play = []
@@ -62,6 +62,9 @@ def compare_play(
         columns = {"round": rounds.repeat(len(labels)), "action": names * rounds.size}
         play.append(pd.DataFrame(columns | _beside(stacked[..., :1], stacked[..., 1:])))
     joint = pd.DataFrame({"outcome": list(game.outcomes()), **_beside(results[:, :1], results[:, 1:])})
+    if len(seatings) == 1 and game.counts_joint_actions():  # seats mean nothing here, so mirror images were merged
+        row, column = np.divmod(joint.index, len(game.actions_of(0)))
+        joint = joint.assign(outcome=joint.outcome + np.where(row < column, " (split)", ""))[row <= column]
     return {"play": pd.concat(play, ignore_index=True), "outcomes": joint}
 
 
@@ -74,7 +77,7 @@ def _draw_play(figure: "Figure", play: pd.DataFrame) -> None:
         axes.fill_between(own["round"], own.low, own.high, color=COLOURS[0], alpha=0.2, linewidth=0)
         axes.plot(own["round"], own.model, color=COLOURS[0], label="fitted agents")
         axes.plot(own["round"], own.laboratory, "o", color="black", markersize=2.5, label="laboratory")
-        axes.set(title=f"action {action}", xlabel="round", ylabel="share of choices")
+        axes.set(title=action, xlabel="round", ylabel="share of choices")
         axes.label_outer()
     legend(figure, all_axes[0])
 
@@ -86,7 +89,8 @@ def draw_shares(figure: "Figure", shares: pd.DataFrame, errors: Mapping[str, np.
         places = np.arange(len(shares)) + width * (position + 0.5) - 0.4
         colour = COLOURS[position - 1] if position else "#555555"
         axes.bar(places, column, 0.92 * width, yerr=errors.get(str(name)), color=colour, label=name)
-    axes.set_xticks(range(len(shares)), shares.index, **({"rotation": 30, "ha": "right"} if len(shares) > 4 else {}))
+    crowded = len(shares) > 4
+    axes.set_xticks(range(len(shares)), shares.index, rotation=30 * crowded, ha="right" if crowded else "center")
     axes.set_ylabel("share of rounds")
     legend(figure, axes)
 

@@ -1,6 +1,7 @@
 """One look for every figure: legible in print, and safe for colour-blind readers."""
 
 import io
+import re
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,13 @@ if TYPE_CHECKING:
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")  # Okabe and Ito
 MARKERS = "osD^vPX*"
-GREEK = {"alpha": "α", "mu": "μ", "lambda": "λ", "phi": "φ", "psi": "ψ", "delta": "δ", "kappa": "κ", "gamma": "γ"}
+NAMES = {"alpha": "α", "mu": "μ", "lambda": "λ", "phi": "φ", "psi": "ψ", "delta": "δ", "kappa": "κ", "gamma": "γ"}
+NAMES |= {"stag": "stag payoff", "hare": "hare payoff", "alone": "payoff of a lone stag hunter"}
+SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+FORMATS: dict[str, dict[str, Any]] = {
+    "png": {"pil_kwargs": {"compress_level": 3}},
+    "pdf": {"metadata": {"CreationDate": None}},
+}
 SETTINGS = {
     "font.size": 9,
     "axes.titlesize": 9,
@@ -50,9 +57,11 @@ def render(figure: "Figure") -> dict[str, bytes]:
     """The same figure gives the same bytes."""
     files = {}
     with _styled():
-        for kind, metadata in (("png", None), ("pdf", {"CreationDate": None})):
-            figure.savefig(buffer := io.BytesIO(), format=kind, dpi=200, metadata=metadata)
-            figure.set_layout_engine("none")  # laying out once is enough
+        if layout := figure.get_layout_engine():  # saving would lay it out, and draw it, twice for each file
+            layout.execute(figure)
+            figure.set_layout_engine(None)
+        for kind, options in FORMATS.items():
+            figure.savefig(buffer := io.BytesIO(), format=kind, dpi=200, **options)
             files[kind] = buffer.getvalue()
     return files
 
@@ -74,17 +83,24 @@ def series(position: int, points: int = 0) -> dict[str, Any]:
 
 
 def legend(figure: "Figure", axes: "Axes", title: str | None = None) -> None:
-    lines = [*axes.get_lines(), *axes.containers]
+    lines: list[Any] = [*axes.get_lines(), *axes.containers]
     named = [line for line in lines if not str(line.get_label()).startswith(("_child", "_nolegend", "_container"))]
     figure.legend(named, [str(line.get_label()) for line in named], title=title, loc="outside right center")
     figure.set_figwidth(figure.get_figwidth() + 1.1)
 
 
 def key_label(key: str) -> str:
-    """`player1.mu` as "μ, player 1"."""
+    """`player1.mu` as μ₁."""
     owner, _, name = key.partition(".")
     if key.startswith("rule@player"):
-        return f"rule, player {key[11:]}"
+        return f"rule of player {key[11:]}"
     if owner.startswith("player") and name:
-        return f"{GREEK.get(name, name)}, player {owner[6:]}"
-    return GREEK.get(name, name) if owner in ("rule", "game") and name else key
+        return NAMES[name] + owner[6:].translate(SUBSCRIPTS) if name in NAMES else f"{name} of player {owner[6:]}"
+    return NAMES.get(name, name) if owner in ("rule", "game") and name else key
+
+
+def measure_label(measure: str) -> str:
+    if found := re.fullmatch(r"(p|played)(\d*)_(.+)", measure):
+        what = f"probability of {found[3]}" if found[1] == "p" else f"share of {found[3]} played"
+        return what + f", player {found[2]}" * bool(found[2])
+    return measure.replace("_", " ")

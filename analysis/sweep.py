@@ -11,7 +11,7 @@ import pyarrow as pa
 from gamesweep.analysis.chapter import Chapter, Plot, Table
 from gamesweep.analysis.estimates import Z
 from gamesweep.analysis.grid_plots import dimensions, grid_plot
-from gamesweep.analysis.style import legend, panels, series
+from gamesweep.analysis.style import key_label, legend, measure_label, panels, series
 from gamesweep.sim.match import End
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def summarise(slabs: Iterable[Slab], cells: int, means: Mapping[str, Sequence[st
         with np.errstate(all="ignore"):  # a failed run's values may be anything
             for name, column in values.items():
                 (moments.get(name) or moments.setdefault(name, Moments(cells))).add(own, lengths, column)
-    columns = {"replicates": moments["mean_rounds"].count.astype(np.int64)} if moments else {}
+    columns: dict[str, np.ndarray] = {"replicates": moments["mean_rounds"].count.astype(np.int64)} if moments else {}
     for name, moment in moments.items():
         columns |= {name: moment.mean} | ({} if name == "invalid" else {f"{name}_se": moment.error})
     return pd.DataFrame(columns, range(cells))
@@ -101,15 +101,15 @@ def _draw_paths(figure: "Figure", paths: pd.DataFrame, keys: Sequence[str], meas
     cells = paths.index.unique()
     for position, cell in enumerate(cells[np.unique(np.linspace(0, len(cells) - 1, MOST_PATHS).round().astype(int))]):
         path, style = paths.loc[[cell]], series(position, 99)
-        axes.plot(path["round"], path[measure], label="; ".join(str(path[key].iloc[0]) for key in keys), **style)
+        axes.plot(path["round"], path[measure], label=", ".join(str(path[key].iloc[0]) for key in keys), **style)
         band = (path[measure] + sign * Z * path[f"{measure}_se"] for sign in (-1, 1))
         axes.fill_between(path["round"], *band, color=style["color"], alpha=0.2, linewidth=0)
     if paths["round"].max() > 200:
         axes.set_xscale("symlog", linthresh=1)
         axes.xaxis.set_major_formatter("{x:,.0f}")
-    axes.set(xlabel="round", ylabel=measure, xlim=(0, None))
+    axes.set(xlabel="round", ylabel=measure_label(measure), xlim=(0, None))
     if keys:
-        legend(figure, axes, ";\n".join(keys))
+        legend(figure, axes, ", ".join(map(key_label, keys)))
 
 
 def grid_chapter(

@@ -4,7 +4,7 @@ import os
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -20,7 +20,7 @@ from gamesweep.sweeps.folder import Folder
 
 GameLike = str | Game | type[Game]
 RuleLike = str | Rule | type[Rule]
-Source = str | os.PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 Grid = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
 

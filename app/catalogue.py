@@ -16,6 +16,7 @@ from gamesweep.sim.model import Model, ModelError
 from gamesweep.sim.rule import Rule
 
 M = TypeVar("M", bound=Model)
+KINDS: dict[str, type[Model]] = {"game": Game, "rule": Rule}  # by config group
 
 
 def _defined_in(module: ModuleType) -> list[type[Model]]:

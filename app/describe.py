@@ -6,14 +6,13 @@ from dataclasses import asdict
 
 import yaml
 
+from gamesweep.catalogue import KINDS
 from gamesweep.conf.schema import EVERYWHERE, USES
 from gamesweep.config.compose import options
-from gamesweep.config.scenario import make_game, make_rules
+from gamesweep.config.scenario import make_game, make_rules, models_by_key
 from gamesweep.results import Results
 from gamesweep.runner import Run
-from gamesweep.sim.game import Game
 from gamesweep.sim.parameters import fields
-from gamesweep.sim.rule import Rule
 from gamesweep.sweeps.backend import available_cores
 from gamesweep.sweeps.progress import duration
 
@@ -22,7 +21,7 @@ MOST_ROWS = 12
 
 def listing(run: Run) -> str:
     lines = []
-    for group, kind in (("game", Game), ("rule", Rule)):
+    for group, kind in KINDS.items():
         lines.append(f"{group}=")
         for name, cls in run.request.catalogue.of_kind(kind).items():
             lines += [f"  {name} ({', '.join(fields(cls))})", f"      {(inspect.getdoc(cls) or ' ').splitlines()[0]}"]
@@ -40,8 +39,7 @@ def configuration(run: Run) -> str:
     }
     game = make_game(catalogue, settings)
     rules = make_rules(catalogue, settings, game) if settings.kind == "sweep" else []
-    models = {"game": game} | {f"player{seat + 1}": rule for seat, rule in enumerate(rules)}
-    shown |= {key: {"name": model.name, **model.values()} for key, model in models.items()}
+    shown |= {key: {"name": model.name, **model.values()} for key, model in models_by_key(game, rules).items()}
     shown.pop("players", None)
     return yaml.safe_dump(json.loads(json.dumps(shown)), sort_keys=False)
 

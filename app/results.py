@@ -61,7 +61,9 @@ class Results:
         if not frames:
             return None
         frame = pd.concat([frame for _, frame in frames], ignore_index=True)
-        frame = frame.astype({name: "str" for name, dtype in frame.dtypes.items() if dtype == object})
+        frame = frame.astype(
+            {name: "str" for name, dtype in frame.dtypes.items() if dtype.kind == "O" and name != "end"}
+        )
         part = pd.Series([name for name, _ in frames], name="part").repeat([len(frame) for _, frame in frames])
         return pd.concat([part.reset_index(drop=True), frame], axis=1) if len(self.parts) > 1 else frame
 

@@ -43,18 +43,19 @@ class Game(Model):
         """Override this if seats have different actions."""
         return [str(action) for action in self.actions]
 
-    def _joint(self) -> bool:
-        return self.players == 2 and len(self.actions_of(0)) * len(self.actions_of(1)) <= MOST_JOINT_ACTIONS
+    def counts_joint_actions(self) -> bool:
+        few = self.players == 2 and len(self.actions_of(0)) * len(self.actions_of(1)) <= MOST_JOINT_ACTIONS
+        return few and type(self).outcomes is Game.outcomes
 
     def outcomes(self) -> Sequence[str]:
         """Names for the kinds of round that are counted: the joint actions, if there are few."""
-        if self._joint():
+        if self.counts_joint_actions():
             return [f"{row}_{column}" for row in self.actions_of(0) for column in self.actions_of(1)]
         return ["differing", "unanimous"]
 
     def outcome(self, choices: Sequence[Lanes]) -> Lanes:
         """Which of `outcomes` this round is."""
-        if self._joint():
+        if self.counts_joint_actions():
             return choices[0] * len(self.actions_of(1)) + choices[1]
         return 1.0 * reduce(Lanes.__and__, (choice == choices[0] for choice in choices[1:]))
 

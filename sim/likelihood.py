@@ -16,7 +16,6 @@ from gamesweep.sim.lanes.machine import Index, current
 from gamesweep.sim.lanes.values import Rows, lift
 from gamesweep.sim.learner import Learner, unpack
 from gamesweep.sim.optimise import MOST_DIMENSIONS, maximise, profile
-from gamesweep.sim.parameters import fields
 from gamesweep.sim.rule import Feedback, Policy, Seat
 from gamesweep.sim.stage import RANGE, payoff_range
 
@@ -70,7 +69,7 @@ class Likelihood:
         known = {name: float(bound[0]) for name, bound in payoff_range(game, {}).items()} if needs_range else {}
         kernel = build(partial(_score, learner, game, seat, known), WIDTH, precise=True, debug=debug)
         numbers = rule.numbers() | dict(rule.evident(histories.facts[0, histories.first]))
-        ranges = {name: fields(type(rule))[name.partition(".")[0]].bounds.fit for name in numbers}
+        ranges = {name: rule.bounds(name).fit for name in numbers}
         searched = {name: fit for name, fit in (ranges | ({"mu": (0, 1)} if errors else {})).items() if fit}
         if len(searched) > MOST_DIMENSIONS:
             raise GamesweepError(f"{rule.name} has over {MOST_DIMENSIONS} parameters to fit: give some fit=False")

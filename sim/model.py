@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Self, dataclass_transform, get_args
 
 from gamesweep.sim.errors import GamesweepError, UnsuitableError
-from gamesweep.sim.parameters import fields, parameter
+from gamesweep.sim.parameters import Bounds, fields
 
 
 def _is_real(annotation: Any) -> bool:
@@ -24,7 +24,7 @@ def _map_numbers(value: Any, key: str, function: Callable[[str, Any], Any]) -> A
     return None if value is None else function(key, value)
 
 
-@dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(parameter,))
+@dataclass_transform(kw_only_default=True, frozen_default=True)
 @dataclass(frozen=True)
 class Model:
     """Annotated attributes are parameters.
@@ -38,7 +38,7 @@ class Model:
     def __init_subclass__(cls) -> None:
         dataclass(frozen=True, kw_only=True)(cls)
         if "name" not in vars(cls):
-            cls.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
+            cls.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", cls.__name__).lower()
 
     def values(self) -> dict[str, Any]:
         return {name: getattr(self, field.attribute) for name, field in fields(type(self)).items()}
@@ -56,6 +56,17 @@ class Model:
         found: dict[str, float] = {}
         self._with_numbers(found.__setitem__)
         return found
+
+    def plain(self) -> dict[str, int | str]:
+        """The parameters that are single plain values."""
+        return {
+            name: value
+            for name, value in self.values().items()
+            if isinstance(value, int | str) and name not in self.numbers()
+        }
+
+    def bounds(self, number: str) -> Bounds:
+        return fields(type(self))[number.partition(".")[0]].bounds
 
     def bind(self, numbers: Mapping[str, Any]) -> Self:
         """A copy that holds these values, usually lanes, in place of its real parameters."""

@@ -4,7 +4,7 @@ import dataclasses
 import math
 import numbers
 import types
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
@@ -57,14 +57,16 @@ class Field:
     bounds: Bounds
 
 
-@cache
-def fields(cls: type) -> dict[str, Field]:
-    """A dataclass's fields by public name: `lambda_` is `lambda` in configs and files."""
+def _fields(cls: type) -> dict[str, Field]:
     hints = get_type_hints(cls)
     return {
         field.name.rstrip("_"): Field(field.name, hints[field.name], field.metadata.get("bounds", Bounds()))
         for field in dataclasses.fields(cls)
     }
+
+
+# A dataclass's fields by public name: `lambda_` is `lambda` in configs and files.
+fields: Callable[[type], dict[str, Field]] = cache(_fields)
 
 
 def build(cls: type[T], values: Mapping[str, Any], prefix: str = "") -> T:

@@ -13,7 +13,7 @@ import pyarrow as pa
 import gamesweep.sim
 from gamesweep.sweeps.spans import Spans
 
-CHUNK_BYTES = 32 * 2**20
+CHUNK_BYTES = 16 * 2**20
 Columns = dict[str, np.ndarray]
 
 
@@ -46,25 +46,31 @@ def shelf_name(kind: str, *identity: object) -> str:
 
 @dataclass(frozen=True)
 class Chunk:
-    """The first units of the spans asked for, as an Arrow stream."""
+    """The rows of the first units of the spans asked for."""
 
-    stream: pa.Buffer
+    table: pa.Table
     seconds: float
 
-    def table(self) -> pa.Table:
-        return pa.ipc.open_stream(self.stream).read_all()
+    def __reduce__(self) -> tuple[object, ...]:
+        """Travels as one Arrow stream, which costs the driver far less than a buffer for each column of each batch."""
+        with pa.ipc.new_stream(sink := pa.BufferOutputStream(), self.table.schema) as writer:
+            writer.write_table(self.table)
+        return _received, (sink.getvalue(), self.seconds)
+
+
+def _received(stream: pa.Buffer, seconds: float) -> Chunk:
+    return Chunk(pa.ipc.open_stream(stream).read_all(), seconds)
 
 
 def compute(job: Job, spans: Spans, budget: float) -> Chunk:
     """Work through the spans until the time is spent, so that a misjudged chunk cannot hold work unsaved for long."""
     job.prepare()
-    started, sink, writer = time.perf_counter(), pa.BufferOutputStream(), None
+    started, batches, size = time.perf_counter(), [], 0
     for low in range(0, spans.size, job.batch):
         some = spans.cut(low, low + job.batch)
         line, index = some.units()
-        batch = pa.record_batch({"key": job.keys[line], "index": index, **job.run(some)})
-        writer = writer or pa.ipc.new_stream(sink, batch.schema)
-        writer.write_batch(batch)
-        if time.perf_counter() - started > budget or sink.tell() > CHUNK_BYTES:
+        batches.append(pa.record_batch({"key": job.keys[line], "index": index, **job.run(some)}))
+        size += batches[-1].get_total_buffer_size()
+        if time.perf_counter() - started > budget or size > CHUNK_BYTES:
             break
-    return Chunk(sink.getvalue(), time.perf_counter() - started)
+    return Chunk(pa.Table.from_batches(batches), time.perf_counter() - started)

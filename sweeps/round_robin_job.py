@@ -88,23 +88,30 @@ class RoundRobinJob(Job):
         identity[0], identity[1], identity[2] = groups[:, None], keys[groups, None], np.arange(count)
         out = self.engine.run(table, identity.reshape(3, -1), rules).reshape(-1, groups.size, count)
         means = out.sum(axis=2) / count
-        for name in self.scores.values():
-            _pool_copies(out[self.engine.outputs[name]], members)
-        centre = out.sum(axis=2) / count
-        out *= out
-        with np.errstate(invalid="ignore", divide="ignore"):
-            return means, np.maximum(out.sum(axis=2) / count - centre * centre, 0) / (count - 1)
+        variances = _variances(out, means)
+        # Copies of an agent in one group are not independent, so their seats get the variance of their mean.
+        repeats = members[:, 1:] == members[:, :-1]
+        if (copied := np.flatnonzero(repeats.any(axis=1))).size:
+            for rows in map(self.engine.outputs.__getitem__, self.scores.values()):
+                pooled = _pooled(out[rows, copied], repeats[copied].T)
+                variances[rows, copied] = _variances(pooled, pooled.sum(axis=2) / count)
+        return means, variances
 
 
-def _pool_copies(scores: np.ndarray, members: np.ndarray) -> None:
-    """Copies of an agent in one group are not independent, so give each of their seats the mean of them all."""
-    repeats = (members[:, 1:] == members[:, :-1]).T
-    if (groups := np.flatnonzero(repeats.any(axis=0))).size:
-        totals, copies, repeats = scores[:, groups], np.ones((len(scores), groups.size, 1)), repeats[:, groups, None]
-        for seat, repeat in enumerate(repeats):
-            totals[seat + 1] += repeat * totals[seat]
-            copies[seat + 1] += repeat * copies[seat]
-        totals /= copies
-        for seat in reversed(range(len(repeats))):
-            np.copyto(totals[seat], totals[seat + 1], where=repeats[seat])
-        scores[:, groups] = totals
+def _variances(values: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """Of the means along the last axis."""
+    count = values.shape[2]
+    spread = np.einsum("ijk,ijk->ij", values, values) / count - means * means
+    return np.maximum(spread, 0) / (count - 1 or np.nan)
+
+
+def _pooled(scores: np.ndarray, repeats: np.ndarray) -> np.ndarray:
+    """Each seat's scores become the mean of its agent's seats. `repeats` says which seats copy the one before."""
+    copies = np.ones(scores.shape[:2])
+    for seat, groups in enumerate(map(np.flatnonzero, repeats)):
+        scores[seat + 1, groups] += scores[seat, groups]
+        copies[seat + 1, groups] += copies[seat, groups]
+    scores *= 1 / copies[:, :, None]
+    for seat, groups in reversed(list(enumerate(map(np.flatnonzero, repeats)))):
+        scores[seat, groups] = scores[seat + 1, groups]
+    return scores

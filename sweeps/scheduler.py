@@ -104,13 +104,13 @@ class Scheduler:
         """Take in a finished chunk, and give its size in bytes."""
         work = self.flying.pop(future)
         if (error := future.exception()) is None:
-            table = future.result().table()
+            table = future.result().table
             work.shelf.unsaved.append(table)
             self.rates[work.job] = len(table) / max(future.result().seconds, 1e-4)
             self.unfinished -= len(table) * work.job.cost
             if len(table) < work.spans.size:
                 self._requeue(replace(work, done=len(table)))
-            return future.result().stream.size
+            return table.get_total_buffer_size()
         cause = f"{type(error).__name__}: {str(error).strip().rpartition(chr(10))[2][:300]}"
         if self.backend.lost(error) and work.attempt < ATTEMPTS:
             log.warning("a chunk was lost (%s) and will run again", type(error).__name__)

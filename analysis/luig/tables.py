@@ -99,6 +99,7 @@ def table5(seats: Seats, sampled: bool) -> Table:
             rows.append(row | {"differences": ", ".join(f"{short[high]} > {short[low]}" for high, low in pairs)})
     note = (
         "Means by the number of criteria on which the subject is MSE. p is the Kruskal-Wallis test, and the effect is "
-        f"epsilon squared. Differences are the pairs that Dunn's test separates at 5% after Holm's correction. {SEAT_NOTE}"
+        "epsilon squared. Differences are the pairs that Dunn's test separates at 5% after Holm's correction. "
+        + SEAT_NOTE
     )
     return Table("table5", "Table 5: wins and changes by subject class", pd.DataFrame(rows), note)

@@ -1,5 +1,6 @@
 """The stag-hunt paper's claims, each turned into a quantity that the sweeps estimate."""
 
+import math
 from collections.abc import Mapping
 from itertools import pairwise
 
@@ -68,6 +69,10 @@ def claims(cells: pd.DataFrame, runs: Mapping[str, pd.DataFrame]) -> list[Claim]
     rates = [p(alpha=(alpha, alpha)) for alpha in (1, 0.5, 0.2, 0.1)]
     printed, expected = (Estimate.normal(tipping_point(printed)) for printed in (True, False))
     laboratory = matching(cells, {"figure": "laboratory", "max_rounds": 115})
+    ends = p(mu=(0.2, 1)), p(mu=(0.3, 1))
+    careful = Estimate.normal(
+        (ends[0].value + ends[1].value) / 2, math.hypot(*(e.high - e.value for e in ends)) / 2 / Z
+    )
     above = "p_stag, less the baseline's"
     return [
         _about("At a stag payoff of 4, fast, flawless learners choose Stag half the time.", "p_stag", baseline, 0.5),
@@ -96,7 +101,12 @@ def claims(cells: pd.DataFrame, runs: Mapping[str, pd.DataFrame]) -> list[Claim]
             p(mu=(0.8, 0.8), stag=10) - p(stag=10),
             high=0,
         ),
-        _about("Against a partner who always errs, μ = 0.3 still gives about 0.75.", "p_stag", p(mu=(0.3, 1)), 0.75),
+        _about(
+            "Against a partner who always errs, μ of 0.2 to 0.3 still gives about 0.75.",
+            "mean p_stag at the two ends",
+            careful,
+            0.75,
+        ),
         _about("When both always err, the result is near the baseline.", above, p(mu=(1, 1)) - baseline, 0),
         Claim(
             "Slow learning widens the range of helpful error rates.",

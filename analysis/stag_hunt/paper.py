@@ -30,7 +30,7 @@ def _draw_mean_field(figure: "Figure", summary: pd.DataFrame) -> None:
         (False, "expectation of\nequation 1", ":"),
     ):
         axes.plot(payoffs, final_probability(payoffs, printed), style, color=COLOURS[2 - printed], label=name)
-    axes.set_ylabel("p_stag")
+    axes.set_ylabel("probability of stag")
     legend(figure, axes)
 
 
@@ -44,7 +44,7 @@ def _draw_played(figure: "Figure", summary: pd.DataFrame) -> None:
             ignore_index=True,
         )
         lines(axes, long, "stag", Dimension("stag payoff", long["game.stag"]), Dimension("", long.kind))
-        axes.set(title=f"μ = {first:g}, {second:g}", ylabel="Stag")
+        axes.set(title=f"μ₁, μ₂ = {first:g}, {second:g}", ylabel="stag")
         axes.label_outer()
     legend(figure, all_axes[0])
 

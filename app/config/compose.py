@@ -15,12 +15,11 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 import gamesweep.conf
+from gamesweep.catalogue import KINDS
 from gamesweep.conf.schema import EVERYWHERE, USES, Settings
 from gamesweep.config.request import GROUPS, SEAT, Request, is_group
 from gamesweep.sim.errors import GamesweepError, unknown
-from gamesweep.sim.game import Game
 from gamesweep.sim.parameters import build
-from gamesweep.sim.rule import Rule
 
 CONF = Path(gamesweep.conf.__file__).parent
 Tree = dict[str, Any]
@@ -34,7 +33,7 @@ def _hydra(request: Request, groups: Mapping[str, Any]) -> Iterator[None]:
     stored = {group: store.repo.pop(group) for group in GROUPS if group in store.repo}
     shared.clear()
     try:
-        for group, kind in (("game", Game), ("rule", Rule)):
+        for group, kind in KINDS.items():
             for name in request.catalogue.of_kind(kind):
                 store.store(name, {"name": name}, group)
         with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
@@ -69,7 +68,7 @@ def _option(request: Request, key: str, name: str) -> str:
         return alias
     if name in (known := options(group)):
         return name
-    if kind := {"game": Game, "rule": Rule}.get(group):
+    if kind := KINDS.get(group):
         known += request.catalogue.of_kind(kind)
         if name in known or ".py" in name:
             store.store(alias, {"name": request.catalogue.find(kind, name, key).name}, group)
@@ -96,9 +95,9 @@ def _compose_groups(request: Request, groups: Mapping[str, Any]) -> Tree:
             extra = "@" in key and key not in ("rule@player1", "rule@player2")
             overrides.append(f"{'+' * extra}{key}={_option(request, key, str(name))}")
         composed = hydra.compose("config", overrides, return_hydra_config=True)
-        params = OmegaConf.to_container(composed.hydra.sweeper)["params"]  # type: ignore[index, call-overload]
+        sweeper: Any = OmegaConf.to_container(composed.hydra.sweeper)
         tree: Any = OmegaConf.to_container(OmegaConf.masked_copy(composed, [str(k) for k in composed if k != "hydra"]))
-    if params:
+    if params := sweeper.get("params"):
         tree["grid"] = params | (tree.get("grid") or {})
     return tree
 

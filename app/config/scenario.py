@@ -36,12 +36,8 @@ def make_model(catalogue: Catalogue, kind: type[M], node: Mapping[str, Any], key
     for entry in filter(lambda name: "." in name, values):
         if entry not in model.numbers():
             raise unknown(f"the key {key}.{entry}", entry, model.numbers())
-        model = model.bind({entry: coerce(values[entry], float, _bounds(model, entry), f"{key}.{entry}")})
+        model = model.bind({entry: coerce(values[entry], float, model.bounds(entry), f"{key}.{entry}")})
     return model
-
-
-def _bounds(model: Model, name: str) -> Bounds:
-    return fields(type(model))[name.partition(".")[0]].bounds
 
 
 def make_game(catalogue: Catalogue, settings: Settings) -> Game:
@@ -65,6 +61,10 @@ def make_rules(catalogue: Catalogue, settings: Settings, game: Game) -> list[Rul
     ]
 
 
+def models_by_key(game: Game, rules: Sequence[Rule]) -> dict[str, Model]:
+    return {"game": game, **{f"player{seat + 1}": rule for seat, rule in enumerate(rules)}}
+
+
 @dataclass(frozen=True)
 class Scenario:
     settings: Settings
@@ -72,6 +72,10 @@ class Scenario:
     rules: Sequence[Rule]  # by seat; none in a round robin
     cells: Cells
     rows: np.ndarray  # where its cells stand in the table of all cells
+
+    @property
+    def models(self) -> dict[str, Model]:
+        return models_by_key(self.game, self.rules)
 
 
 class _Template:
@@ -81,7 +85,7 @@ class _Template:
         self.settings = settings = typed(tree)
         self.game = make_game(catalogue, settings)
         self.rules = make_rules(catalogue, settings, self.game) if settings.kind == "sweep" else []
-        self.models: dict[str, Model] = {"game": self.game} | {f"player{s + 1}": r for s, r in enumerate(self.rules)}
+        self.models = models_by_key(self.game, self.rules)
 
     def feeds(self, key: str) -> tuple[list[str], Any, Bounds] | None:
         """The columns that a key sets, with its type and bounds; None if it changes the structure."""
@@ -96,7 +100,7 @@ class _Template:
                 raise GamesweepError(f"{key} reaches no player, since each sets it or has a rule of their own")
         if not owners or name not in self.models[owners[0]].numbers():
             return None
-        return [f"{seat}.{name}" for seat in owners], float, _bounds(self.models[owners[0]], name)
+        return [f"{seat}.{name}" for seat in owners], float, self.models[owners[0]].bounds(name)
 
     def cells(self, block: Block, defaults: Mapping[str, int]) -> Cells:
         settings = self.settings
@@ -121,7 +125,7 @@ def _validate(model: Model, swept: Mapping[str, np.ndarray]) -> None:
     if swept and hasattr(model, "__post_init__"):
         with blaming(model):
             for values in np.unique(list(swept.values()), axis=1).T.tolist():
-                model.bind(dict(zip(swept, values))).__post_init__()  # type: ignore[attr-defined]
+                model.bind(dict(zip(swept, values))).__post_init__()
 
 
 def _with_interpolations(tree: dict[str, Any], block: Block) -> Block:

@@ -22,11 +22,6 @@ from gamesweep.sim.rule import Rule
 GENERAL = ("agent", "rule", "role", "rounds", "source")
 
 
-def _structure(rule: Rule) -> dict[str, object]:
-    """The parameters that are plain values, and so shared by all agents of a rule."""
-    return {name: value for name, value in rule.values().items() if isinstance(value, int | str)}
-
-
 @dataclass(frozen=True)
 class Agents:
     names: np.ndarray
@@ -50,14 +45,14 @@ class Agents:
     def table(self) -> pd.DataFrame:
         """As `agents.csv`. What a rule reads off the first choice is already in its state, so it is left out."""
         frames = [
-            pd.DataFrame({**cohort.columns, **_structure(cohort.learner.rule)}, cohort.members).drop(
+            pd.DataFrame({**cohort.columns, **cohort.learner.rule.plain()}, cohort.members).drop(
                 columns=list(cohort.learner.rule.evident(np.empty(0)))
             )
             for cohort in self.cohorts
         ]
         state = list(dict.fromkeys(name for cohort in self.cohorts for name in cohort.learner.columns))
         table = self.listing().join(pd.concat(frames))
-        return table[[*table.columns.drop([*state, "rounds"]), *state, "rounds"]]
+        return table[[*table.columns.drop(["mu", *state, "rounds"]), "mu", *state, "rounds"]]
 
 
 class AgentsFile:
@@ -74,8 +69,8 @@ class AgentsFile:
         self.kinds = same_text(text, [cls.name for cls in self.classes])
         if (bad := self.kinds < 0).any():
             name = text[bad.idxmax()]
-            cause = unknown(f"the rule {name!r}", name, [cls.name for cls in self.classes])
-            raise table.error(bad.idxmax(), f"{cause}; load your own with models=[file.py]")
+            which = unknown(f"the rule {name!r}", name, [cls.name for cls in self.classes])
+            raise table.error(bad.idxmax(), f"{which}; load your own with models=[file.py]")
 
     def _roles(self, game: Game, symmetric: bool) -> pd.Series:
         if symmetric and not self.table.find("role"):
@@ -90,7 +85,7 @@ class AgentsFile:
 
     def _learner(self, cls: type[Rule], rows: pd.Index, game: Game, seat: int) -> Learner:
         values = {}
-        for name, default in _structure(cls()).items():
+        for name, default in cls().plain().items():
             if (header := self.table.find(name)) and (given := set(self.table.cells.loc[rows, header]) - {""}):
                 if len(given) > 1:
                     raise self.table.error(
@@ -131,14 +126,14 @@ class AgentsFile:
                     raise GamesweepError(f"{self.table.name}: the column {header} is unknown; did you mean {name}?")
 
     def _columns(self, learner: Learner, numbers: pd.DataFrame) -> dict[str, np.ndarray]:
-        """Blank parameters take their defaults, unless calibration would have fitted them. A blank state is a fresh one."""
+        """Blank parameters take their defaults, unless calibration would fit them. A blank state is a fresh one."""
         rule, given = learner.rule, numbers[learner.columns].notna()
         if (partial := given.any(axis=1) & ~given.all(axis=1)).any():
             row = partial.idxmax()
             raise self.table.error(row, f"{given.loc[row].idxmin()} is missing; give all of the state, or none")
         columns = {name: numbers[name].to_numpy() for name in learner.columns}
         for name, default in (rule.numbers() | {"rounds": 0.0}).items():
-            bounds = Bounds(0) if name == "rounds" else fields(type(rule))[name.partition(".")[0]].bounds
+            bounds = Bounds(0) if name == "rounds" else rule.bounds(name)
             needed = ~given.any(axis=1) if name in rule.evident(np.empty(0)) else bool(bounds.fit) and name != "mu"
             if (missing := numbers[name].isna() & needed).any():
                 raise self.table.error(missing.idxmax(), f"{rule.name} needs a value for {name}")

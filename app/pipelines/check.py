@@ -9,7 +9,6 @@ from gamesweep.sim.engine import Engine
 from gamesweep.sim.errors import GamesweepError
 from gamesweep.sim.game import Game
 from gamesweep.sim.match import End, Match
-from gamesweep.sim.parameters import fields
 from gamesweep.sim.rule import Rule
 from gamesweep.sweeps.cells import Cells
 from gamesweep.sweeps.job import Columns
@@ -22,7 +21,7 @@ ROUNDS, REPLICATES = 300, 16
 def _corners(rule: Rule) -> dict[str, np.ndarray]:
     """The defaults, and every combination of the ends of the ranges that calibration searches."""
     numbers = rule.numbers()
-    ends = [fields(type(rule))[name.partition(".")[0]].bounds.fit or (value,) for name, value in numbers.items()]
+    ends = [rule.bounds(name).fit or (value,) for name, value in numbers.items()]
     return dict(zip(numbers, np.array([list(numbers.values()), *product(*ends)], float).T))
 
 

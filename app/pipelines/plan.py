@@ -51,7 +51,7 @@ def _sample(load: Load, seconds: float) -> tuple[float, float]:
     while not units or (time.perf_counter() - started < seconds and units < whole.size):
         count = min(32, whole.size // stretch, load.job.batch)
         low = np.sort(generator.choice(whole.size // stretch, count, replace=False)) * stretch
-        table = compute(load.job, whole.within(low, low + stretch), seconds).table()
+        table = compute(load.job, whole.within(low, low + stretch), seconds).table
         units, size = units + len(table), size + table.nbytes
     return (time.perf_counter() - started) / units, size / units
 

@@ -65,10 +65,9 @@ class RoundRobinPlan(Plan):
         self.agents = agents[0].sorted()
         self._engines: dict[object, tuple[Match, Engine]] = {}
         self.parts = [self._part(scenario, own.sorted()) for scenario, own in zip(grid[0], agents)]
-        job = self.parts[0].job
-        measure = settings.measure or grid[0][0].game.defaults.get("measure")
-        known = [*job.outcomes, *job.scores]
-        self.facts = grid_facts(settings, measure if settings.measure or measure in known else known[0], known)
+        self.facts = grid_facts(
+            settings, grid[0][0].game, [[*part.job.outcomes, *part.job.scores] for part in self.parts]
+        )
 
     @staticmethod
     def of(request: Request, settings: Settings, name: str) -> "RoundRobinPlan":

@@ -1,5 +1,6 @@
 """A grid of cells, each played a number of times or until its estimate is precise enough."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,6 +17,7 @@ from gamesweep.pipelines.plan import Load, Plan
 from gamesweep.session import Session
 from gamesweep.sim.engine import Engine
 from gamesweep.sim.errors import GamesweepError, unknown
+from gamesweep.sim.game import Game
 from gamesweep.sim.match import Match
 from gamesweep.stored import cell_slabs
 from gamesweep.sweeps.sweep_job import SweepJob
@@ -30,9 +32,12 @@ def snapshot_rounds(max_rounds: int) -> list[int]:
     return sorted({0, *map(int, rounds)})
 
 
-def grid_facts(settings: Settings, measure: str, known: Sequence[str]) -> dict[str, Any]:
-    if measure not in known:
-        raise unknown(f"measure={measure}", measure, known)
+def grid_facts(settings: Settings, game: Game, measures: Sequence[Sequence[str]]) -> dict[str, Any]:
+    """How to plot a grid. The main measure is one that every scenario has: the user's, the game's, or the first."""
+    shared = [name for name in measures[0] if all(name in own for own in measures)]
+    measure = settings.measure or next(name for name in (game.defaults.get("measure"), *shared) if name in shared)
+    if measure not in shared:
+        raise unknown(f"measure={measure}", str(measure), shared)
     return {"measure": measure, "paired": pairings(settings), "design": settings.design}
 
 
@@ -40,6 +45,11 @@ def cell_table(labels: pd.DataFrame, parts: Sequence[tuple[np.ndarray, dict[str,
     """The swept keys beside where each cell's rows are stored. A cell that a grid names twice stands once."""
     stored = pd.concat([pd.DataFrame(columns, index=rows) for rows, columns in parts]).sort_index()
     return pd.concat([labels, stored], axis=1).drop_duplicates(ignore_index=True)
+
+
+def _stops(scenario: Scenario) -> dict[str, bool]:
+    stop, default = scenario.settings.stop, bool(scenario.game.defaults.get("stop"))
+    return {name: default if (on := getattr(stop, name)) is None else on for name in ("exhaustion", "convergence")}
 
 
 class SweepPlan(Plan):
@@ -56,18 +66,10 @@ class SweepPlan(Plan):
             raise GamesweepError("max_replicates must be at least replicates, which with precision is the minimum")
         self._engines: dict[object, tuple[Match, Engine]] = {}
         self.jobs = [self._job(scenario) for scenario in self.scenarios]
-        measure = settings.measure or self.scenarios[0].game.defaults.get("measure") or next(iter(self.jobs[0].means))
-        if not settings.measure and not all(measure in job.means for job in self.jobs):
-            measure = "payoff"
-        shared = [name for name in self.jobs[0].means if all(name in job.means for job in self.jobs)]
-        self.facts = grid_facts(settings, measure, [*shared, "mean_rounds"])
+        self.facts = grid_facts(settings, self.scenarios[0].game, [[*job.means, "mean_rounds"] for job in self.jobs])
 
     def _job(self, scenario: Scenario) -> SweepJob:
-        game, rules, cells, stop = scenario.game, scenario.rules, scenario.cells, scenario.settings.stop
-        stops = {
-            name: bool(game.defaults.get("stop")) if getattr(stop, name) is None else getattr(stop, name)
-            for name in ("exhaustion", "convergence")
-        }
+        game, rules, cells, stops = scenario.game, scenario.rules, scenario.cells, _stops(scenario)
         structure = (game.structure(), *(rule.structure() for rule in rules), *stops.values())
         if structure not in self._engines:
             match = Match.of(game, [[rule] for rule in rules], **stops)
@@ -117,20 +119,15 @@ class SweepPlan(Plan):
         return [session.section("sweep", self.name, title, facts, {"cells": cell_table(self.labels, parts)})]
 
     def _fixed(self) -> dict[str, Any]:
-        """The settings that all cells share."""
-        described = []
+        """The settings that have one value in all the cells that use them."""
+        values: dict[str, set[Any]] = defaultdict(set)
         for scenario, job in zip(self.scenarios, self.jobs):
-            models = {"game": scenario.game} | {f"player{s + 1}": rule for s, rule in enumerate(scenario.rules)}
-            own: dict[str, Any] = {key: model.name for key, model in models.items()}
-            own |= {
-                f"{key}.{name}": v
-                for key, model in models.items()
-                for name, v in model.values().items()
-                if isinstance(v, int | str)
-            }
-            own |= {"stop.exhaustion": "stop.energy" in job.inputs, "stop.convergence": "stop.window" in job.inputs}
-            used = {key: column for key, column in scenario.cells.columns.items() if key in (*job.inputs, "seed")}
-            described.append(
-                own | {key: float(column[0]) for key, column in used.items() if (column == column[0]).all()}
-            )
-        return {key: value for key, value in described[0].items() if all(own.get(key) == value for own in described)}
+            for key, model in scenario.models.items():
+                values[key].add(model.name)
+                for name, value in model.plain().items():
+                    values[f"{key}.{name}"].add(value)
+            for name, stops in _stops(scenario).items():
+                values[f"stop.{name}"].add(stops)
+            for key in filter(scenario.cells.columns.__contains__, [*job.inputs, "seed"]):
+                values[key].update(np.unique(scenario.cells.columns[key])[:2].tolist())
+        return {key: own.pop() for key, own in values.items() if len(own) == 1 and key not in self.labels}

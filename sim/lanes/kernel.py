@@ -80,9 +80,10 @@ def build(body: Callable[[], None], width: int, precise: bool = False, debug: bo
 
 
 def aligned(rows: int, columns: int) -> np.ndarray:
-    """An empty array of reals that starts on a cache line, so that no vector straddles two."""
-    block = np.empty(rows * columns + 8)
-    return block[-(block.ctypes.data // 8) % 8 :][: rows * columns].reshape(rows, columns)
+    """An empty array of reals. Rows start on cache lines, an odd number apart, so they share no line and no set."""
+    stride = 8 * (-(-columns // 8) | 1)
+    block = np.empty(rows * stride + 8)
+    return block[-(block.ctypes.data // 8) % 8 :][: rows * stride].reshape(rows, stride)[:, :columns]
 
 
 @lru_cache(maxsize=256)

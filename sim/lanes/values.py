@@ -12,7 +12,7 @@ from gamesweep.sim.lanes.machine import Index, Kind, Raw, current
 
 COMPARISONS = {"less", "less_equal", "equal", "not_equal"}
 LOGIC = {"and", "or", "xor"}
-RESULT_KINDS: dict[str, Kind] = {"as_bits": "bits", "as_real": "real"} | dict.fromkeys(COMPARISONS, "mask")
+RESULT_KINDS: dict[str, Kind] = {"as_bits": "bits", "as_real": "real"}
 
 
 def _operator(name: str, swap: bool = False) -> Callable[[Lanes, Value], Lanes]:
@@ -237,7 +237,7 @@ def _apply(operation: str, *operands: Any) -> Lanes:
     elif operation in LOGIC or (condition and kinds == ["mask", "mask"]):
         kind = "mask"
     raw = current().apply(operation, kind, *condition, *(convert(x, kind).raw for x in operands))
-    return Lanes(raw, RESULT_KINDS.get(operation, kind))
+    return Lanes(raw, "mask" if operation in COMPARISONS else RESULT_KINDS.get(operation, kind))
 
 
 def to_array(value: Value, lanes: int | tuple[int, ...]) -> np.ndarray:

@@ -1,0 +1,151 @@
+"""The engine against plain implementations and published values, and its promise of the same bits."""
+
+import platform
+
+import numpy as np
+import pytest
+
+import gamesweep
+from gamesweep.sim.match import End
+from gamesweep.sweeps.spans import Spans
+from gamesweep.sweeps.sweep_job import SweepJob
+from tests.conftest import command
+from tests.helpers import plan, same_bits, synthetic_agents
+from tests.oracles import plain
+
+
+@pytest.mark.parametrize(
+    ("alpha", "mu", "stag"), [((1, 1), (0, 0), 4), ((0.8, 0.2), (0.1, 0), 3), ((1, 0.5), (0, 1), 4), ((0.3, 1), (0.3, 0.8), 0.5)]
+)
+def test_the_stag_hunt_round_for_round(alpha, mu, stag):
+    keys = [f"player{s + 1}.{name}={pair[s]}" for name, pair in (("alpha", alpha), ("mu", mu)) for s in (0, 1)]
+    sweep = plan(*keys, f"game.stag={stag}", "max_rounds=600")
+    ((match, engine),) = sweep._engines.values()
+    job = SweepJob(match, sweep.scenarios[0].cells, engine, range(601))
+    runs = job.run(Spans.whole(np.array([70])))
+    for replicate in range(70):
+        path, joint, end = plain.stag_hunt(plain.uniforms(int(job.streams[0]), replicate, 2), alpha, mu, stag, 600)
+        row = {name: column[replicate] for name, column in runs.items()}
+        assert (row["rounds"], End(row["end"]).name.lower()) == (len(joint), end)
+        held = np.mean(path + path[-1:] * (601 - len(path)), axis=1)
+        np.testing.assert_allclose([row[f"p_stag@{n}"] for n in range(601)], held, atol=1e-12)
+        assert (row["p1_stag"], row["p2_stag"]) == pytest.approx(path[-1], abs=1e-12)
+        assert row["played1_stag"] == np.mean([first for first, _ in joint])
+        assert row["stag_hare"] == np.mean([both == (True, False) for both in joint])
+        assert row["hare_hare"] == np.mean([both == (False, False) for both in joint])
+
+
+@pytest.mark.parametrize(
+    ("rules", "limit", "mu"),
+    [(["al1", "al3", "ni"], 3, 0), (["ni", "al1", "al3", "al3"], 4, 0.2), (["ni", *["al3"] * 10], 12, 0.05), (["al1"] * 30, 100, 0)],
+)
+def test_the_luig_choice_for_choice(rules, limit, mu):
+    keys = [f"game.players={len(rules)}", f"game.limit={limit}", "max_rounds=30"]
+    for seat, rule in enumerate(rules, 1):
+        keys += [f"rule@player{seat}={rule}", f"player{seat}={{lambda:2,phi:0.2,mu:{mu}}}"]
+    (job,) = plan("game=luig", *keys).jobs
+    runs = job.run(Spans.whole(np.array([3])))
+    for replicate in range(3):
+        stream = plain.uniforms(int(job.streams[0]), replicate, len(rules))
+        wins, changes, winners = plain.luig(stream, rules, limit, 2, 0.2, mu, 30)
+        assert [runs[f"payoff{seat + 1}"][replicate] * 30 for seat in range(len(rules))] == pytest.approx(wins)
+        assert [runs[f"changes{seat + 1}"][replicate] * 29 for seat in range(len(rules))] == pytest.approx(changes)
+        assert runs["no_winner"][replicate] * 30 == pytest.approx(winners.count(None))
+        assert runs["winning_2"][replicate] * 30 == pytest.approx(winners.count(1))
+
+
+# alpha, mu, stag; then p_stag, its standard error, mean rounds and the share out of energy, from a plain C++ program.
+REFERENCE = [
+    ((1, 1), (0, 0), 1, 0.2513, 0.0010, 105, 0),
+    ((1, 1), (0, 0), 4, 0.5052, 0.0008, 118, 0.025),
+    ((1, 1), (0, 0), 10, 0.8317, 0.0008, 127, 0.007),
+    ((0.5, 0.5), (0, 0), 4, 0.6253, 0.0011, 145, 0.025),
+    ((0.2, 0.2), (0, 0), 4, 0.7873, 0.0009, 218, 0.014),
+    ((0.1, 0.1), (0, 0), 4, 0.8965, 0.0007, 318, 0.004),
+    ((0.8, 0.2), (0, 0), 4, 0.6300, 0.0011, 195, 0.010),
+    ((1, 1), (0.1, 0.1), 4, 0.596, 0.008, 66_800, 0.0005),
+    ((1, 1), (0.3, 0.3), 4, 0.9070, 0.0010, 100_000, 0),
+    ((1, 1), (0.3, 0.8), 4, 0.7206, 0.0014, 100_000, 0),
+    ((1, 1), (0.25, 1), 4, 0.7405, 0.0012, 100_000, 0),
+    ((1, 1), (1, 1), 4, 0.5511, 0.0012, 100_000, 0),
+    ((1, 1), (0, 1), 4, 0.575, 0.005, 66_100, 0.34),
+    ((0.1, 0.1), (0.2, 0.2), 4, 0.9784, 0.0003, 82_100, 0),
+]
+
+
+@pytest.mark.parametrize(("alpha", "mu", "stag", "p_stag", "error", "rounds", "exhausted"), REFERENCE)
+def test_reference_values(alpha, mu, stag, p_stag, error, rounds, exhausted):
+    players = {f"player{s + 1}": {"alpha": alpha[s], "mu": mu[s]} for s in (0, 1)}
+    game = {"name": "stag_hunt", "stag": stag}
+    cell = gamesweep.sweep(game, replicates=3000 if any(mu) else 100_000, **players).summary.iloc[0]
+    assert abs(cell.p_stag - p_stag) < 3.5 * np.hypot(cell.p_stag_se, error)
+    # The reference's own sampling error is about ours, and its figures are rounded.
+    assert abs(cell.mean_rounds - rounds) < 5 * cell.mean_rounds_se + max(0.5, rounds * 1e-3)
+    assert abs(cell.exhausted - exhausted) < 5 * cell.exhausted_se + 0.0006
+
+
+GRID = {"player1.mu": [0, 0.1, 1], "game.stag": [2, 4]}
+SMALL = {"replicates": 150, "max_rounds": 2000}
+
+
+@pytest.mark.parametrize("settings", [{"workers": 1}, {"backend.chunk": 7}, {"backend.chunk": 401, "workers": 3}])
+def test_same_bits_for_any_workers_and_chunks(settings):
+    expected, other = gamesweep.sweep(grid=GRID, **SMALL), gamesweep.sweep(grid=GRID, **SMALL, **settings)
+    same_bits(other.replicates(), expected.replicates())
+    same_bits(other.summary, expected.summary)
+
+
+def test_same_bits_for_any_grid_order_or_company():
+    expected = gamesweep.sweep(grid=GRID, **SMALL).summary
+    turned = gamesweep.sweep(grid={"game.stag": [4.0, 3, 2], "player1.mu": [1, 0.1, 0]}, **SMALL).summary
+    turned = turned[turned["game.stag"] != 3].sort_values(list(GRID))
+    same_bits(turned.iloc[:, 2:], expected.iloc[:, 2:])
+    same_bits(gamesweep.sweep(player1={"mu": 0.1}, **SMALL).summary, expected.iloc[[3], 2:])
+
+
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="needs x86")
+@pytest.mark.parametrize(
+    "work",
+    [
+        ["-m", "player1.mu=0,0.2", "max_rounds=3000"],
+        ["game=minimum_effort", "rule@player1=bush_mosteller", "rule@player2=q_learning", "max_rounds=200"],
+        ["experiment=round_robin", "game=luig", "game.players=4", "game.limit=4", "agents=agents.csv"],
+    ],
+)
+def test_same_bits_on_avx2(work, tmp_path):
+    synthetic_agents().to_csv("agents.csv", index=False)
+    command(*work, "out=host", "report=false")
+    older = {"GAMESWEEP_CPU": "haswell", "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR"}
+    command(*work, "out=avx2", "report=false", env=older)
+    assert (tmp_path / "host/summary.csv").read_bytes() == (tmp_path / "avx2/summary.csv").read_bytes()
+
+
+def test_replicates_and_seeds_differ():
+    first, second = (gamesweep.sweep(rule={"mu": 0.3}, seed=seed, **SMALL).replicates().p1_stag for seed in (0, 1))
+    assert len({*first, *second}) == 300
+
+
+def test_a_longer_run_extends_a_shorter_one():
+    short = gamesweep.sweep(rule={"mu": 0.3}, max_rounds=20).summary
+    path = gamesweep.sweep(rule={"mu": 0.3}, max_rounds=50, trajectory=True).trajectories.set_index("round")
+    assert (path.p_stag[0], path.p_stag_se[0]) == (0.5, 0)
+    assert path.p_stag[20] == pytest.approx(short.p_stag[0], rel=1e-14)
+
+
+def test_debug_mode_prints_and_agrees(capsys):
+    from gamesweep.sim.rules.reinforcement import Reinforcement
+
+    class Talkative(Reinforcement):
+        def update(self, state, seen):
+            super().update(state, seen)
+            print("seen", seen.payoff)
+
+    compiled = gamesweep.sweep(rule=Talkative, replicates=20, max_rounds=150).replicates()
+    capsys.readouterr()
+    same_bits(gamesweep.sweep(rule=Talkative, replicates=20, max_rounds=150, debug=True).replicates(), compiled)
+    assert capsys.readouterr().out.count("seen [") > 200
+
+
+def test_decayed_state_is_flushed_before_it_turns_subnormal():
+    runs = gamesweep.sweep(stop={"convergence": False}, replicates=200, max_rounds=5000).replicates()
+    assert (runs.p1_stag == 0).any() and not ((runs.p1_stag > 0) & (runs.p1_stag < 1e-300)).any()
