@@ -18,7 +18,7 @@ lint: $(VENV)/has-test
 	$(BIN)/ruff format --check .
 	rm -rf $(TYPED) && mkdir -p $(TYPED) && cp -Rp app/. analysis conf sim sweeps $(TYPED)
 	$(BIN)/mypy -p gamesweep
-	cd $(dir $(TYPED)) && $(abspath $(BIN))/lint-imports --no-cache --config $(CURDIR)/pyproject.toml
+	cd $(dir $(TYPED)) && $(abspath $(BIN))/lint-imports --no-cache $(CURDIR)/pyproject.toml
 
 bench: $(VENV)/has-bench
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -38,6 +38,9 @@ class _Translation:
                 values |= dict(leaves(value, f"{key}."))
             elif value is not None:
                 values[group] = value
+        grids = values.get("grid", [])
+        swept = {key for grid in (grids if isinstance(grids, list) else [grids]) for key, _ in leaves(grid)}
+        values = {key: value for key, value in values.items() if key not in swept}  # else the value would pin the axis
         values["models"] = [entry for entry in values.get("models", []) if isinstance(entry, str) and ".py" in entry]
         if "out" not in values:
             values = {"out": str(Path(self.scratch.name, "out")), "report": False} | values

@@ -52,7 +52,6 @@ class Catalogue:
             for found in pkgutil.iter_modules(package.__path__):
                 if not found.name.startswith("_"):
                     self._add(_defined_in(importlib.import_module(f"{package.__name__}.{found.name}")))
-        self.built_in = set(self.models.values())
         self._add(own)
 
     def _add(self, classes: Iterable[type[Model]]) -> None:

@@ -41,7 +41,9 @@ def _sweeps(sections: Sequence[Stored]) -> Iterator[tuple[str, Chapter]]:
 
 
 def _played(section: Stored) -> luig.Played:
-    return luig.Played(section.slabs, section.tables["agents"].agent, section.tables["cells"].rounds[0], section.facts)
+    return luig.Played(
+        section.slabs, section.tables["agents"].agent, section.tables["cells"].game_rounds[0], section.facts
+    )
 
 
 def _study(calibration: Stored | None, round_robin: Stored | None, own_groups: Stored | None) -> Iterator[Chapter]:

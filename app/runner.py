@@ -4,7 +4,7 @@ import json
 import logging
 import os
 import platform
-from collections.abc import Sequence
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -30,6 +30,7 @@ from gamesweep.publish import publish
 from gamesweep.results import Results
 from gamesweep.session import Session
 from gamesweep.sim.errors import GamesweepError
+from gamesweep.sim.game import Game
 from gamesweep.sim.parameters import fields
 from gamesweep.sweeps.folder import Folder, without_credentials
 from gamesweep.sweeps.job import engine_fingerprint
@@ -51,7 +52,7 @@ class FailedCellsError(GamesweepError):
         super().__init__("\n".join(lines))
 
 
-def _plans(request: Request, settings: Settings, name: str, depth: int = 0) -> list[Plan]:
+def _plans(request: Request, settings: Settings, name: str) -> list[Plan]:
     catalogue = request.catalogue
     for file in settings.models:
         catalogue.load(file, "models")
@@ -67,33 +68,38 @@ def _plans(request: Request, settings: Settings, name: str, depth: int = 0) -> l
             return [(StudyPlan if settings.kind == "study" else CalibrationPlan)(catalogue, settings, name, laboratory)]
         case "luig_paper":
             return list(luig_studies(catalogue, settings))
-        case "collection" if settings.include and depth < 5:
-            return _collection(request, settings.include, depth)
-    raise GamesweepError("include must list experiments that compute something, and that do not include themselves")
+        case "collection":
+            return _collection(request, settings)
+    raise GamesweepError(f"an experiment of kind {settings.kind} computes nothing, so it has no plan")
 
 
-def _collection(request: Request, experiments: Sequence[str], depth: int) -> list[Plan]:
-    """Each part takes those of the overrides that it has a use for."""
-    plans, unused = (
-        [],
-        {key for key in request.values if top_key(key) not in {*EVERYWHERE - {"game"}, "experiment", "include"}},
-    )
-    for experiment in experiments:
+def _included(request: Request, settings: Settings, depth: int = 0) -> Iterator[tuple[str, Settings]]:
+    if not settings.include or depth > 5:
+        raise GamesweepError("include must list experiments, and none may include itself")
+    for experiment in settings.include:
         own = typed(compose(request, {"experiment": experiment}))
-        uses = EVERYWHERE | USES.get(own.kind, set(map(top_key, request.values)) - {"include"})
-        values = {key: value for key, value in request.values.items() if top_key(key) in uses - {"title", "kind"}}
-        # A key like game.stag goes only to the parts whose game has it.
-        game = request.catalogue.models.get(own.game["name"]) if own.kind in USES else None
-        values = {
-            k: v
-            for k, v in values.items()
-            if not (game and k.startswith("game.") and k.split(".")[1] not in fields(game))
-        }
-        unused -= values.keys()
+        yield from _included(request, own, depth + 1) if own.kind == "collection" else [(experiment, own)]
+
+
+def _takes(request: Request, part: Settings, key: str) -> bool:
+    """Whether an override means anything to one part of a collection."""
+    if key.startswith("game."):
+        return key.split(".")[1] in fields(request.catalogue.find(Game, part.game["name"], "game"))
+    return top_key(key) in (EVERYWHERE | USES[part.kind]) - {"title", "kind", "game"}
+
+
+def _collection(request: Request, settings: Settings) -> list[Plan]:
+    included = list(_included(request, settings))
+    if len(parts := {Path(experiment).stem: (experiment, own) for experiment, own in included}) < len(included):
+        raise GamesweepError("include: two experiments have the same file name; rename one")
+    for key in request.values.keys() - {"experiment", "include", "title", "kind"}:
+        if not any(_takes(request, own, key) for _, own in parts.values()):
+            raise GamesweepError(f"{key} has no effect in any part of this experiment")
+    plans = []
+    for name, (experiment, own) in parts.items():
+        values = {key: value for key, value in request.values.items() if _takes(request, own, key)}
         part = replace(request, values=values | {"experiment": experiment})
-        plans += _plans(part, typed(compose(part, part.values)), Path(experiment).stem, depth + 1)
-    for key in unused:
-        raise GamesweepError(f"{key} has no effect in any part of this experiment")
+        plans += _plans(part, typed(compose(part, part.values)), name)
     return plans
 
 

@@ -15,7 +15,7 @@ from gamesweep.sweeps.folder import Folder
 from gamesweep.sweeps.spans import Spans
 from gamesweep.sweeps.store import Shelf
 
-BOOKKEEPING = ("shelf", "key", "count", "failure", "rounds")
+BOOKKEEPING = ("shelf", "key", "count", "failure", "game_rounds")
 INVALID = "a rule's probabilities or error rate left [0, 1], or a payoff was not finite; try experiment=check"
 
 
@@ -58,13 +58,15 @@ class Stored:
             else:
                 agents, layout = self.tables["agents"], self.facts["layouts"][name]
                 summary, own = summarise_groups(
-                    slabs, cells.rounds.to_numpy(), len(agents), layout, self.facts["sampled"]
+                    slabs, cells.game_rounds.to_numpy(), len(agents), layout, self.facts["sampled"]
                 )
-                summary = summary.assign(replicates=self.facts["replicates"], mean_rounds=cells.rounds.to_numpy())
+                summary = summary.assign(replicates=self.facts["replicates"], mean_rounds=cells.game_rounds.to_numpy())
                 own = own[summary.invalid.to_numpy()[own.cell] == 0]
                 labels = cells[self.keys].iloc[own.cell], agents.iloc[own.number], own.drop(columns=["cell", "number"])
                 standings.append(pd.concat([part.set_axis(cells.index[own.cell]) for part in labels], axis=1))
-            summaries.append(pd.concat([cells[self.keys], summary.set_axis(cells.index)], axis=1))
+            summaries.append(
+                pd.concat([cells[[k for k in self.keys if k not in summary]], summary.set_axis(cells.index)], axis=1)
+            )
         summary = pd.concat(summaries).sort_index() if summaries else pd.DataFrame(columns=[*self.keys, "invalid"])
         ranked = pd.concat(standings).rename_axis("cell").sort_values(["cell", "agent"]) if standings else None
         return summary, ranked if ranked is None else ranked.reset_index(drop=True)

@@ -92,6 +92,7 @@ class Settings:
     rules: tuple[Any, ...] = ()
     fit: Fit = Fit()
     agents: str | None = None
+    rounds: int | None = parameter(None, 1, 1e9)
     sample: int | None = parameter(None, 2, 1e10)
     max_groups: int = parameter(30_000_000, 1, MOST_RUNS)
 
@@ -100,11 +101,13 @@ class Settings:
 
 
 EVERYWHERE = {"kind", "title", "out", "seed", "report", "dry_run", "debug", "workers", "backend", "models", "game"}
-_PLAY, _GRID = {"replicates", "max_rounds", "measure"}, {"grid", "paired", "design", "samples"}
-_FIT, _GROUPS = {"data", "rules", "fit"}, {"sample", "max_groups"}
+_PLAY, _GRID = {"replicates", "measure"}, {"grid", "paired", "design", "samples"}
+_FIT, _GROUPS = {"data", "rules", "fit"}, {"rounds", "sample", "max_groups"}
 # A key that an experiment would ignore is refused, since whoever set it expected something else.
 USES: dict[str, set[str]] = {
-    "sweep": _PLAY | _GRID | {"rule", "players", "stop", "precision", "max_replicates", "trajectory", "figure"},
+    "sweep": _PLAY
+    | _GRID
+    | {"rule", "players", "max_rounds", "stop", "precision", "max_replicates", "trajectory", "figure"},
     "round_robin": _PLAY | _GRID | _GROUPS | {"agents"},
     "calibrate": _FIT,
     "study": _PLAY | _FIT | _GROUPS,

@@ -31,7 +31,9 @@ class Engine:
 
     @staticmethod
     def of(match: Match, width: int | None = None, debug: bool = False) -> "Engine":
-        kernel = build(partial(play_rounds, match), width or lane_width(match), debug=debug)
+        models = [match.game, *(learner.rule for bench in match.benches for learner in bench.learners)]
+        trusted = all(model.is_built_in() for model in models)
+        kernel = build(partial(play_rounds, match), width or lane_width(match), debug=debug, trusted=trusted)
         carried = sum(rows.count for rows in Block(match).carried)
         return Engine(kernel, match.outputs, match.game.players, carried, match.exhaustion or match.convergence)
 

@@ -67,7 +67,7 @@ class Likelihood:
     def of(learner: Learner, game: Game, seat: int, histories: Histories, errors: bool, debug: bool) -> "Likelihood":
         rule, needs_range = learner.rule, learner.reads.keys() & RANGE
         known = {name: float(bound[0]) for name, bound in payoff_range(game, {}).items()} if needs_range else {}
-        kernel = build(partial(_score, learner, game, seat, known), WIDTH, precise=True, debug=debug)
+        kernel = build(partial(_score, learner, game, seat, known), WIDTH, True, debug, rule.is_built_in())
         numbers = rule.numbers() | dict(rule.evident(histories.facts[0, histories.first]))
         ranges = {name: rule.bounds(name).fit for name in numbers}
         searched = {name: fit for name, fit in (ranges | ({"mu": (0, 1)} if errors else {})).items() if fit}

@@ -40,6 +40,10 @@ class Model:
         if "name" not in vars(cls):
             cls.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", cls.__name__).lower()
 
+    @classmethod
+    def is_built_in(cls) -> bool:
+        return cls.__module__.startswith("gamesweep.sim.")
+
     def values(self) -> dict[str, Any]:
         return {name: getattr(self, field.attribute) for name, field in fields(type(self)).items()}
 

@@ -59,7 +59,12 @@ def refused(capsys):
 def command(*arguments, env=None, check=True, **options):
     """Runs the command in a process of its own."""
     done = subprocess.run(
-        [*COMMAND, *map(str, arguments)], env=os.environ | (env or {}), capture_output=True, text=True, timeout=300, **options
+        [*COMMAND, *map(str, arguments)],
+        env=os.environ | (env or {}),
+        capture_output=True,
+        text=True,
+        timeout=300,
+        **options,
     )
     assert not check or done.returncode == 0, done.stderr
     return done

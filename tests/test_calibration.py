@@ -72,7 +72,8 @@ def test_held_out_rounds_are_scored_by_a_fit_that_has_not_seen_them(log, results
         expected += np.log(0.99 * p[own[number]] + 0.01 * (1 - p[own[number]]) / 3)
     assert results.fits.held_out[0] == pytest.approx(expected)
     frequencies = [
-        np.log((np.bincount(c[:28], minlength=5)[c[28:]] + 0.5) / 30).mean() for c in log.groupby("subject").choice.agg(list).map(np.array)
+        np.log((np.bincount(c[:28], minlength=5)[c[28:]] + 0.5) / 30).mean()
+        for c in log.groupby("subject").choice.agg(list).map(np.array)
     ]
     assert results.tables["held_out"]["per choice"][0] == pytest.approx(np.mean(frequencies))
 
@@ -81,7 +82,9 @@ def test_flags():
     # s1 never changes. s2 alternates and never wins, so al1 gives it no propensity at any parameters.
     rounds = [(1, 2 + n % 2, 2 + n % 2) for n in range(12)]
     log = pd.DataFrame([(1, f"s{s + 1}", n, c) for n, choices in enumerate(rounds) for s, c in enumerate(choices)])
-    results = gamesweep.calibrate(log.set_axis(["group", "subject", "round", "choice"], axis=1), "luig", ["al1", "ni", "stick"])
+    results = gamesweep.calibrate(
+        log.set_axis(["group", "subject", "round", "choice"], axis=1), "luig", ["al1", "ni", "stick"]
+    )
     fits = results.fits.set_index(["subject", "rule"])
     assert fits.best["s1", "stick"] and fits.log_likelihood["s1", "stick"] == 0 and ("s2", "stick") not in fits.index
     assert fits.unidentified["s2", "al1"] == "lambda phi"
@@ -91,7 +94,10 @@ def test_flags():
 
 
 def test_same_bits_in_any_row_order_and_chunks(log, results):
-    same_bits(gamesweep.calibrate(log.sample(frac=1, random_state=0), LUIG44, workers=1, backend={"chunk": 5}).fits, results.fits)
+    same_bits(
+        gamesweep.calibrate(log.sample(frac=1, random_state=0), LUIG44, workers=1, backend={"chunk": 5}).fits,
+        results.fits,
+    )
 
 
 def test_the_stag_hunt_rule_is_calibrated():

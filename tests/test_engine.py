@@ -15,7 +15,8 @@ from tests.oracles import plain
 
 
 @pytest.mark.parametrize(
-    ("alpha", "mu", "stag"), [((1, 1), (0, 0), 4), ((0.8, 0.2), (0.1, 0), 3), ((1, 0.5), (0, 1), 4), ((0.3, 1), (0.3, 0.8), 0.5)]
+    ("alpha", "mu", "stag"),
+    [((1, 1), (0, 0), 4), ((0.8, 0.2), (0.1, 0), 3), ((1, 0.5), (0, 1), 4), ((0.3, 1), (0.3, 0.8), 0.5)],
 )
 def test_the_stag_hunt_round_for_round(alpha, mu, stag):
     keys = [f"player{s + 1}.{name}={pair[s]}" for name, pair in (("alpha", alpha), ("mu", mu)) for s in (0, 1)]
@@ -37,7 +38,12 @@ def test_the_stag_hunt_round_for_round(alpha, mu, stag):
 
 @pytest.mark.parametrize(
     ("rules", "limit", "mu"),
-    [(["al1", "al3", "ni"], 3, 0), (["ni", "al1", "al3", "al3"], 4, 0.2), (["ni", *["al3"] * 10], 12, 0.05), (["al1"] * 30, 100, 0)],
+    [
+        (["al1", "al3", "ni"], 3, 0),
+        (["ni", "al1", "al3", "al3"], 4, 0.2),
+        (["ni", *["al3"] * 10], 12, 0.05),
+        (["al1"] * 30, 100, 0),
+    ],
 )
 def test_the_luig_choice_for_choice(rules, limit, mu):
     keys = [f"game.players={len(rules)}", f"game.limit={limit}", "max_rounds=30"]

@@ -38,7 +38,10 @@ def evaluate(function, inputs, outputs=1, precise=True, debug=False):
     ("ours", "numpy"),
     [
         (lambda a, b: (1 - a) * b / (2 + abs(a)) - 3 / b, lambda a, b: (1 - a) * b / (2 + abs(a)) - 3 / b),
-        (lambda a, b: where((a > b) & ~(a >= 1) | (b == a), a, -b), lambda a, b: np.where((a > b) & (a < 1) | (a == b), a, -b)),
+        (
+            lambda a, b: where((a > b) & ~(a >= 1) | (b == a), a, -b),
+            lambda a, b: np.where((a > b) & (a < 1) | (a == b), a, -b),
+        ),
         (lambda a, b: (a < 0) * b + (a != b) + (b <= 0), lambda a, b: (a < 0) * b + 1.0 * (a != b) + (b <= 0)),
         (lambda a, b: a // 0.5 + a % 2 + a**3 + b**-2, lambda a, b: a // 0.5 + a % 2 + a**3 + b**-2.0),
         (lambda a, b: abs(a) ** b + 2**a + sqrt(abs(b)), lambda a, b: abs(a) ** b + 2**a + np.sqrt(abs(b))),

@@ -45,23 +45,36 @@ def after(rule, game, *rounds, seat=0):
 
 
 def test_payoffs_by_hand():
-    assert [payoffs(StagHunt(stag=3, hare=2, alone=1), *c) for c in product((0, 1), repeat=2)] == [[3, 3], [1, 2], [2, 1], [2, 2]]
+    assert [payoffs(StagHunt(stag=3, hare=2, alone=1), *c) for c in product((0, 1), repeat=2)] == [
+        [3, 3],
+        [1, 2],
+        [2, 1],
+        [2, 2],
+    ]
     assert payoffs(DILEMMA, 0, 1) == [0, 5]
     assert payoffs(LOPSIDED, 1, 2) == [6, 12]
     assert payoffs(MinimumEffort(players=3), 6, 2, 4) == pytest.approx([0.5, 0.9, 0.7])
     assert payoffs(Luig(players=4, limit=3), 0, 0, 2, 1) == [0, 0, 0, 1]
 
 
-@given(st.integers(2, 12).flatmap(lambda m: st.tuples(st.just(m), st.lists(st.integers(0, m - 1), min_size=3, max_size=12))))
+@given(
+    st.integers(2, 12).flatmap(
+        lambda m: st.tuples(st.just(m), st.lists(st.integers(0, m - 1), min_size=3, max_size=12))
+    )
+)
 def test_the_lowest_unique_number_wins(case):
     limit, choices = case
     winning = plain.winner(choices)
-    assert outcomes(Luig(players=len(choices), limit=limit), np.array([choices]))[0] == (limit if winning is None else winning)
+    assert outcomes(Luig(players=len(choices), limit=limit), np.array([choices]))[0] == (
+        limit if winning is None else winning
+    )
 
 
 @pytest.mark.parametrize("game", [*GAMES, MinimumEffort(players=2, benefit=0.1, cost=0.3)])
 def test_payoff_ranges_and_symmetry(game):
-    table = payoff_table(game, {}, np.array(list(product(*(range(len(game.actions_of(s))) for s in range(game.players))))))
+    table = payoff_table(
+        game, {}, np.array(list(product(*(range(len(game.actions_of(s))) for s in range(game.players)))))
+    )
     assert [bound[0] for bound in payoff_range(game, {}).values()] == pytest.approx([table.min(), table.max()])
     assert is_symmetric(game) == (game is not LOPSIDED)
 
@@ -88,7 +101,11 @@ def test_reinforcement_by_hand():
 def test_the_luig_rules_by_hand(rule):
     # A win with 1, a loss to 2, and a round with no winner; propensities halve each round, and gains are doubled.
     rounds = (0, 1, 1), (0, 0, 1), (2, 2, 2)
-    gains = {"al1": [[1, 0, 0], [0, 0, 0], [0, 0, 0]], "al3": [[1, 0, 0], [0, 0.5, 0.5], [0.5, 0.5, 0]], "ni": np.eye(3)}
+    gains = {
+        "al1": [[1, 0, 0], [0, 0, 0], [0, 0, 0]],
+        "al3": [[1, 0, 0], [0, 0.5, 0.5], [0.5, 0.5, 0]],
+        "ni": np.eye(3),
+    }
     w, p = after(RULES[rule](phi=0.5, psi=2, lambda_=0.7), Luig(), *rounds)
     assert w == pytest.approx(2 * np.array([0.25, 0.5, 1]) @ gains[rule])
     assert p == pytest.approx(plain.softmax([0.7 * x for x in w]))
@@ -109,7 +126,9 @@ def test_ewa_contains_reinforcement_and_fictitious_play(rounds, phi):
         return after(RULES[name](lambda_=0.3, **parameters), LOPSIDED, *rounds, seat=1)[1]
 
     assert chances("ewa", phi=phi, delta=0, kappa=1) == pytest.approx(chances("al1", phi=1 - phi))
-    assert chances("ewa", phi=phi, delta=1, kappa=0, experience=0) == pytest.approx(chances("fictitious_play", gamma=phi))
+    assert chances("ewa", phi=phi, delta=1, kappa=0, experience=0) == pytest.approx(
+        chances("fictitious_play", gamma=phi)
+    )
 
 
 def test_fictitious_play_by_hand():
@@ -125,7 +144,9 @@ def test_fictitious_play_agrees_with_nashpy():
     # Each action does equally well against a uniform partner, so the two programs' first rounds agree too.
     row, column = np.array([[4, 0, 2], [3, 2, 1], [0, 5, 1]]), np.array([[2, 0, 4], [1, 5, 0], [3, 1, 2]])
     np.random.seed(0)  # noqa: NPY002, since Nashpy draws from the global generator
-    finals = [list(Game(row, column).stochastic_fictitious_play(30, etha=0.8, epsilon_bar=0))[-1][0] for _ in range(600)]
+    finals = [
+        list(Game(row, column).stochastic_fictitious_play(30, etha=0.8, epsilon_bar=0))[-1][0] for _ in range(600)
+    ]
     theirs = np.array(finals).reshape(600, 6) / 30
     game = Matrix(payoffs_=row.tolist(), column_payoffs=column.tolist())
     ours = gamesweep.sweep(game, RULES["fictitious_play"](lambda_=1.25), max_rounds=30, replicates=50_000).summary

@@ -20,7 +20,9 @@ from tests.oracles import plain
 @given(st.integers(1, 7), st.integers(1, 5))
 def test_ranks_give_every_multiset_once(agents, seats):
     pool = Pool(0, agents, seats)
-    assert sorted(map(tuple, pool.unrank(np.arange(pool.count)))) == list(combinations_with_replacement(range(agents), seats))
+    assert sorted(map(tuple, pool.unrank(np.arange(pool.count)))) == list(
+        combinations_with_replacement(range(agents), seats)
+    )
 
 
 def test_roles_give_every_pairing():
@@ -46,15 +48,22 @@ def test_stick_agents_give_their_exact_outcomes():
     assert len(results.seats()) == 60
 
 
-@pytest.mark.parametrize(("players", "limit", "chance", "changes"), [(3, 3, 0.28718708, 31.410), (4, 4, 0.16843752, 29.558)])
+@pytest.mark.parametrize(
+    ("players", "limit", "chance", "changes"), [(3, 3, 0.28718708, 31.410), (4, 4, 0.16843752, 29.558)]
+)
 def test_equilibrium_players_give_the_equilibrium(players, limit, chance, changes):
-    agents, game = pd.DataFrame({"agent": ["a", "b"], "rule": "equilibrium"}), {"name": "luig", "players": players, "limit": limit}
+    agents, game = (
+        pd.DataFrame({"agent": ["a", "b"], "rule": "equilibrium"}),
+        {"name": "luig", "players": players, "limit": limit},
+    )
     results = gamesweep.round_robin(agents, game, replicates=20_000)
     table = results.standings
     assert ((table.wins - 50 * chance).abs() < 4 * table.wins_se).all() and table.wins_se.max() < 0.02
     assert ((table.changes - changes).abs() < 4 * table.changes_se + 0.0005).all()
     row = results.tables["table3"].set_index("partition").loc["equilibrium"]
-    assert (row.wins, row.changes, row.no_winner) == pytest.approx((50 * chance, changes, 1 - players * chance), abs=5e-4)
+    assert (row.wins, row.changes, row.no_winner) == pytest.approx(
+        (50 * chance, changes, 1 - players * chance), abs=5e-4
+    )
 
 
 @pytest.mark.parametrize("settings", [{}, {"sample": 400}])
@@ -73,7 +82,10 @@ def test_a_sample_estimates_the_whole():
 
 def test_same_bits_in_any_order_of_agents_and_chunks():
     agents = synthetic_agents(7)
-    first, second = gamesweep.round_robin(agents, LUIG44), gamesweep.round_robin(agents[::-1], LUIG44, backend={"chunk": 13})
+    first, second = (
+        gamesweep.round_robin(agents, LUIG44),
+        gamesweep.round_robin(agents[::-1], LUIG44, backend={"chunk": 13}),
+    )
     same_bits(first.seats(), second.seats())
     same_bits(first.standings, second.standings)
 
@@ -81,7 +93,7 @@ def test_same_bits_in_any_order_of_agents_and_chunks():
 def test_agents_go_on_from_their_state_or_start_afresh():
     certain = {"agent": "a", "rule": "reinforcement", "alpha": 0.5, "p1": 1, "p2": 0, "earned1": 0, "earned2": 0}
     agents = pd.DataFrame([certain, {"agent": "b", "rule": "reinforcement", "alpha": 1e-9}])
-    seats = gamesweep.round_robin(agents, "stag_hunt", replicates=20_000, max_rounds=10).seats()
+    seats = gamesweep.round_robin(agents, "stag_hunt", replicates=20_000, rounds=10).seats()
     assert seats.payoff.tolist() == pytest.approx([40, 40, 20, 25, 15, 15], abs=0.2)
 
 
@@ -97,13 +109,13 @@ def test_agents_go_on_counting_their_rounds():
             state.late = seen.round >= 100
 
     agents = pd.DataFrame({"agent": ["a"], "rule": "clock", "rounds": 97})
-    assert gamesweep.round_robin(agents, "stag_hunt", models=[Clock], max_rounds=5).standings.payoff.item() == 3 + 2 * 4
+    assert gamesweep.round_robin(agents, "stag_hunt", models=[Clock], rounds=5).standings.payoff.item() == 3 + 2 * 4
 
 
 def test_an_asymmetric_game_pairs_each_row_with_each_column():
     game = {"name": "matrix", "payoffs": [[1, 2, 3], [4, 5, 6]], "column_payoffs": [[9, 0, 0], [0, 0, 7]]}
     agents = pd.DataFrame({"agent": list("abcd"), "rule": "stick", "action": [1, 2, 1, 3], "role": [1, 1, 2, 2]})
-    table = gamesweep.round_robin(agents, game, replicates=2, max_rounds=1).standings
+    table = gamesweep.round_robin(agents, game, replicates=2, rounds=1).standings
     assert (table.payoff.tolist(), table.wins.tolist()) == ([2, 5, 4.5, 3.5], [0.5, 0.5, 0.5, 0.5])
 
 
@@ -115,7 +127,7 @@ def test_too_many_groups_are_refused_with_their_number(refused, tmp_path):
 
 
 def test_a_sample_reaches_beyond_64_bit_ranks():
-    results = gamesweep.round_robin(synthetic_agents(48), LUIG44 | {"players": 30}, sample=50, replicates=4, max_rounds=5)
+    results = gamesweep.round_robin(synthetic_agents(48), LUIG44 | {"players": 30}, sample=50, replicates=4, rounds=5)
     assert results.standings.seats.sum() == 1500 and len(results.tables["table3"]) > 10
 
 
@@ -127,4 +139,6 @@ def test_standings_agree_with_plain_cpp(data, players, limit, theirs):
     expected = json.loads(subprocess.check_output(["./plain", agents, *map(str, (players, limit, theirs))]))
     table = gamesweep.round_robin(agents, {"name": "luig", "players": players, "limit": limit}, replicates=10).standings
     for score in ("wins", "changes"):
-        assert ((table[score] - expected[score]).abs() <= 4 * table[f"{score}_se"] * (1 + 10 / theirs) ** 0.5 + 1e-4).all()
+        assert (
+            (table[score] - expected[score]).abs() <= 4 * table[f"{score}_se"] * (1 + 10 / theirs) ** 0.5 + 1e-4
+        ).all()

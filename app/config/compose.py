@@ -158,5 +158,8 @@ def typed(tree: Tree) -> Settings:
     for key in tree if settings.kind in USES else ():
         if top_key(key) not in EVERYWHERE | USES[settings.kind]:
             kinds = [kind for kind in ("sweep", "round_robin", "calibrate", "study") if top_key(key) in USES[kind]]
-            raise GamesweepError(f"{key} has no effect in a {settings.kind}; it is for: {', '.join(kinds) or 'others'}")
+            twin = {"rounds": "; use max_rounds", "max_rounds": "; a round robin takes rounds"}.get(key, "")
+            raise GamesweepError(
+                f"{key} has no effect in a {settings.kind}, only in: {', '.join(kinds) or 'others'}{twin}"
+            )
     return settings

@@ -23,8 +23,8 @@ from gamesweep.sweeps.cells import Cells
 
 M = TypeVar("M", bound=Model)
 DEFAULT_RULE, MOST_SCENARIOS = "ewa", 5000
-SWEEPABLE = {"game", "rule", "players", "seed", "replicates", "max_rounds", "stop"}
-NUMBERS = {name: fields(Settings)[name] for name in ("seed", "replicates", "max_rounds")}
+SWEEPABLE = {"game", "rule", "players", "seed", "replicates", "max_rounds", "rounds", "stop"}
+NUMBERS = {name: fields(Settings)[name] for name in ("seed", "replicates", "max_rounds", "rounds")}
 NUMBERS |= {f"stop.{name}": fields(Stop)[name] for name in ("energy", "cost", "tolerance", "window")}
 
 
@@ -90,7 +90,7 @@ class _Template:
     def feeds(self, key: str) -> tuple[list[str], Any, Bounds] | None:
         """The columns that a key sets, with its type and bounds; None if it changes the structure."""
         if key in NUMBERS:
-            return [key], NUMBERS[key].annotation, NUMBERS[key].bounds
+            return ["max_rounds" if key == "rounds" else key], NUMBERS[key].annotation, NUMBERS[key].bounds
         owner, _, name = key.partition(".")
         owners = [owner] if owner in self.models else []
         if owner == "rule":
@@ -102,9 +102,14 @@ class _Template:
             return None
         return [f"{seat}.{name}" for seat in owners], float, self.models[owners[0]].bounds(name)
 
-    def cells(self, block: Block, defaults: Mapping[str, int]) -> Cells:
+    def cells(self, block: Block, replicates: int, rounds: int) -> Cells:
         settings = self.settings
-        fixed: dict[str, Any] = {name: getattr(settings, name) or defaults[name] for name in defaults}
+        if settings.kind == "sweep":
+            rounds = self.game.defaults.get("max_rounds", rounds)
+        fixed: dict[str, Any] = {
+            "replicates": settings.replicates or replicates,
+            "max_rounds": settings.max_rounds or settings.rounds or rounds,
+        }
         fixed |= {"seed": settings.seed} | {key: getattr(settings.stop, key[5:]) for key in NUMBERS if "." in key}
         fixed |= {f"{key}.{name}": v for key, model in self.models.items() for name, v in model.numbers().items()}
         columns = {key: np.array([value], float) for key, value in fixed.items()}
@@ -156,8 +161,7 @@ def _scenarios(request: Request, block: Block, replicates: int, rounds: int) -> 
         feeds = _Template(request.catalogue, tree).feeds
         for own in linked.partition([key for key in linked.columns if not feeds(key)]):
             one = _Template(request.catalogue, assign(tree, linked.cell(own[0])))
-            own_rounds = one.game.defaults.get("max_rounds", rounds) if one.rules else rounds
-            cells = one.cells(linked.take(own), {"replicates": replicates, "max_rounds": own_rounds})
+            cells = one.cells(linked.take(own), replicates, rounds)
             yield Scenario(one.settings, one.game, one.rules, cells, rows[own])
 
 

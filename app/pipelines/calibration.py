@@ -44,7 +44,7 @@ class CalibrationPlan(Plan):
         self.settings, self.name, self.laboratory, self.game = settings, name, laboratory, laboratory.game
         self.notes = list(laboratory.notes)
         self.candidates: list[_Candidate] = []
-        own = [name for name, cls in catalogue.of_kind(Rule).items() if cls not in catalogue.built_in]
+        own = [name for name, cls in catalogue.of_kind(Rule).items() if not cls.is_built_in()]
         wanted = settings.rules or [*self.game.defaults.get("rules", catalogue.of_kind(Rule)), *own]
         rules = [make_model(catalogue, Rule, e if isinstance(e, dict) else {"name": e}, "rules") for e in wanted]
         rules = list(dict.fromkeys(rules))

@@ -126,7 +126,7 @@ class RoundRobinPlan(Plan):
         for part, cause in zip(self.parts, causes):
             rounds = np.broadcast_to(part.job.cells.columns["max_rounds"], part.counts.size)
             where = {"shelf": part.job.shelf, "key": part.job.keys, "count": part.counts, "failure": cause}
-            stored.append((part.scenario.rows, where | {"rounds": rounds}))
+            stored.append((part.scenario.rows, where | {"game_rounds": rounds}))
         layouts = {
             part.job.shelf: {
                 "players": part.scenario.game.players,

@@ -29,7 +29,7 @@ class StudyPlan(Plan):
         self.settings, self.name, self.laboratory, self.tables = settings, name, laboratory, tables
         game, longest = laboratory.game, np.bincount(laboratory.meetings.subjects.ravel()).max()
         values = {f"game.{name}": value for name, value in game.numbers().items()} | {"seed": settings.seed}
-        values |= {"replicates": settings.replicates or REPLICATES, "max_rounds": settings.max_rounds or longest}
+        values |= {"replicates": settings.replicates or REPLICATES, "max_rounds": settings.rounds or longest}
         cells = Cells(1, {name: np.array([value], float) for name, value in values.items()})
         self.grid = [Scenario(settings, game, (), cells, np.arange(1))], pd.DataFrame(index=range(1))
         groups_of(np.sort(laboratory.roles), game, settings)  # refuses too many before any time goes into fitting

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from hashlib import sha256
 from typing import Any
+from uuid import uuid4
 
 import llvmlite.binding as llvm
 import numpy as np
 
+from gamesweep.sim.errors import LaneError
 from gamesweep.sim.lanes.llvm import LlvmMachine
 from gamesweep.sim.lanes.machine import NumpyMachine
 
@@ -74,9 +76,19 @@ class DebugKernel:
             self.body()
 
 
-def build(body: Callable[[], None], width: int, precise: bool = False, debug: bool = False) -> Kernel | DebugKernel:
+def build(
+    body: Callable[[], None], width: int, precise: bool = False, debug: bool = False, trusted: bool = True
+) -> Kernel | DebugKernel:
+    """Code that is not `trusted` is traced twice, since anything random in it would be frozen into the kernel."""
+    if debug:
+        return DebugKernel(body, width, precise, f"debug {uuid4()}")  # never stored before, so it always runs
     kernel = Kernel.trace(body, width, precise)
-    return DebugKernel(body, width, precise, f"debug {kernel.fingerprint}") if debug else kernel
+    if not trusted and kernel != Kernel.trace(body, width, precise):
+        raise LaneError(
+            "a model draws random numbers or keeps memory of its own, so it differs each time it is read; "
+            "keep memory in `state`, and express chance through `probabilities` and `error`"
+        )
+    return kernel
 
 
 def aligned(rows: int, columns: int) -> np.ndarray:

@@ -86,7 +86,7 @@ class Lanes:
     __getitem__ = sum = max = min = _refusal("this is a single lane value, not one value per action")
 
     def __repr__(self) -> str:
-        return str(self.raw)
+        return str(self.raw) if isinstance(self.raw, np.ndarray | np.generic) else "<lanes; debug=true shows them>"
 
 
 Value = Lanes | float
