@@ -16,6 +16,17 @@ import psutil
 from gamesweep.sweeps.ray_cluster import LOOPBACK, QUIET
 
 RAY = [sys.executable, "-m", "ray.scripts.scripts"]
+# `ray start` adds no node while Ray is held to loopback, so this starts one as `ray.cluster_utils` does.
+NODE = """
+import signal, sys
+from ray._private import node, parameter
+
+options = {"num_cpus": 1, "object_store_memory": 10**8, "node_manager_port": 0}
+parameters = parameter.RayParams(gcs_address=sys.argv[1], dashboard_agent_listen_port=0, **options)
+running = node.Node(parameters, head=False, spawn_reaper=False)
+print("Ray runtime started")
+signal.pause()
+"""
 # Stands in for a node on which gamesweep is not installed: only a copy that Ray ships can be imported.
 NOT_INSTALLED = """
 import sys
@@ -55,11 +66,10 @@ class Cluster:
         self.env = QUIET | LOOPBACK | {"HOME": str(self.home), "RAY_TMPDIR": str(self.home)}
         self.env |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(16)}
 
-    def _start(self, *options, **env):
-        ports = ["--dashboard-agent-listen-port", str(free_port()), "--min-worker-port=0", "--max-worker-port=0"]
+    def _start(self, command, **env):
         with (log := self.home / f"node{len(self.nodes)}.log").open("w") as file:
-            command = [*RAY, "start", "--block", "--object-store-memory=100000000", *ports, *options]
-            self.nodes.append(subprocess.Popen(command, env=os.environ | self.env | env, stdout=file, stderr=file))
+            env = os.environ | self.env | env | {"PYTHONUNBUFFERED": "1"}
+            self.nodes.append(subprocess.Popen(command, env=env, stdout=file, stderr=file))
         deadline = time.monotonic() + 120
         while "Ray runtime started" not in log.read_text():
             assert self.nodes[-1].poll() is None and time.monotonic() < deadline, log.read_text()
@@ -68,20 +78,14 @@ class Cluster:
 
     def start_head(self):
         quick = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 1000, "health_check_timeout_ms": 5000}
-        head = [
-            "--head",
-            "--port",
-            self.address.split(":")[1],
-            "--num-cpus=0",
-            f"--ray-client-server-port={free_port()}",
-        ]
-        dashboard = ["--dashboard-host=127.0.0.1", f"--dashboard-port={self.dashboard}"]
-        self._start(*head, *dashboard, "--system-config", json.dumps(quick), PYTHONUNBUFFERED="1")
+        options = ["--head", "--block", "--num-cpus=0", "--object-store-memory=100000000", "--dashboard-host=127.0.0.1"]
+        ports = {"": self.address.split(":")[1], "dashboard-": self.dashboard, "min-worker-": 0, "max-worker-": 0}
+        ports |= {"ray-client-server-": free_port(), "dashboard-agent-listen-": free_port()}
+        options += [f"--{name}port={port}" for name, port in ports.items()]
+        self._start([*RAY, "start", *options, "--system-config", json.dumps(quick)])
 
     def add_node(self):
-        return self._start(
-            "--address", self.address, "--num-cpus=1", PYTHONPATH=str(self.home / "site"), PYTHONUNBUFFERED="1"
-        )
+        return self._start([sys.executable, "-c", NODE, self.address], PYTHONPATH=str(self.home / "site"))
 
     @staticmethod
     def busy_worker(node):

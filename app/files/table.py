@@ -122,14 +122,15 @@ def _read_workbook(path: Path, sheet: str | None, expected: Collection[str]) -> 
         options = {"header": None, "dtype": "str", "na_filter": False}
         if sheet not in book.sheet_names:
             heads = {
-                name: book.parse(name, nrows=HEAD_ROWS, **options).to_numpy().tolist() for name in book.sheet_names
+                name: pd.read_excel(book, name, nrows=HEAD_ROWS, **options).to_numpy().tolist()
+                for name in book.sheet_names
             }
             merits = {name: _header_row(head, expected)[0][0] for name, head in heads.items() if head}
             likely = [name for name, merit in merits.items() if merit == max(merits.values())]
             if len(likely) != 1 or (sheet and not is_ztree(heads[likely[0]])):
                 raise ValueError(f"name one of its sheets in data.table: {', '.join(book.sheet_names)}")
             sheet = likely[0]
-        return book.parse(sheet, **options)
+        return pd.read_excel(book, sheet, **options)
 
 
 def is_ztree(rows: Sequence[Sequence[str]]) -> bool:

@@ -1,0 +1,1 @@
+"""Run `make bench`. docs/benchmarks.md gives the method."""

@@ -1,0 +1,126 @@
+"""Times contenders in turn, and checks that their answers agree."""
+
+import math
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from gamesweep.config.request import Request
+from gamesweep.pipelines.plan import Load
+from gamesweep.runner import Run
+from gamesweep.sweeps.job import compute
+from gamesweep.sweeps.spans import Spans
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+COMMAND = [sys.executable, "-m", "gamesweep"]
+Row = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """An estimate, and the rounds that were played for it. A program that times itself gives `seconds`."""
+
+    mean: float
+    error: float
+    rounds: float
+    seconds: float | None = None
+
+    @staticmethod
+    def of(sample: np.ndarray, rounds: float) -> "Answer":
+        sample = np.asarray(sample, float).ravel()
+        return Answer(sample.mean(), sample.std(ddof=1) / math.sqrt(sample.size), rounds)
+
+
+def race(*contenders: Callable[[], Answer], turns: int = 5) -> list[float]:
+    """Each one's best nanoseconds a round. They take turns, so that a busy spell cannot favour one."""
+    answers = [contender() for contender in contenders]  # this also compiles
+    for other in answers[1:]:
+        if not abs(other.mean - answers[0].mean) <= 4.5 * math.hypot(other.error, answers[0].error) + 1e-9:
+            raise SystemExit(f"the answers disagree: {answers}")
+    best = [math.inf] * len(contenders)
+    for _ in range(turns):
+        for place, contender in enumerate(contenders):
+            started = time.perf_counter()
+            answer = contender()
+            best[place] = min(best[place], 1e9 * (answer.seconds or time.perf_counter() - started) / answer.rounds)
+    return best
+
+
+def loads(*overrides: str) -> Sequence[Load]:
+    return Run(Request.parse(overrides, multirun=True)).plans()[0].loads()
+
+
+def chunks(load: Load, spans: Spans | None = None) -> Iterator[pa.Table]:
+    """What a worker does for a job: seeding, playing, reducing and making Arrow."""
+    spans, done = spans or Spans.whole(load.counts), 0
+    while done < spans.size:
+        yield (table := compute(load.job, spans.cut(done, spans.size), 0.5).table)
+        done += len(table)
+
+
+def sweep(measure: str, *overrides: str) -> Callable[[], Answer]:
+    (load,) = loads(*overrides)
+
+    def run() -> Answer:
+        values, rounds = [], 0
+        for table in chunks(load):
+            values.append(np.mean([table[name].to_numpy() for name in load.job.means[measure]], axis=0))
+            rounds += table["rounds"].to_numpy().sum()
+        return Answer.of(np.concatenate(values), rounds)
+
+    return run
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+@dataclass(frozen=True)
+class Process:
+    seconds: float
+    megabytes: float  # of the largest process
+    output: str
+
+
+def process(*command: object, cwd: Path | None = None) -> Process:
+    """A whole process, from an empty folder unless given one."""
+    with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryFile("w+") as output:
+        started = time.perf_counter()
+        child = subprocess.Popen([*map(str, command)], cwd=cwd or empty, stdout=output, stderr=output)
+        _, child.returncode, usage = os.wait4(child.pid, 0)
+        seconds = time.perf_counter() - started
+        output.seek(0)
+        if child.returncode:
+            raise SystemExit(f"{command} failed:\n{output.read()}")
+        return Process(seconds, usage.ru_maxrss / 1024, output.read())
+
+
+def quickest(*command: object, turns: int = 3) -> float:
+    return min(process(*command).seconds for _ in range(turns))
+
+
+def ratio(work: str, peer: str, ours: float, theirs: float, unit: str, target: float | None = None) -> Row:
+    verdict = "" if target is None else f"{target:g}x" + " **missed**" * (theirs / ours < target)
+    return work, peer, f"{_digits(ours)} {unit}", f"{_digits(theirs)} {unit}", f"{_digits(theirs / ours)}x", verdict
+
+
+def _digits(number: float) -> str:
+    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
+
+
+RATIOS = ("Work", "Peer", "gamesweep", "Peer's", "Ratio", "Target")
