@@ -1,5 +1,6 @@
 """How Ray runs scale, and how many cores one driver can feed."""
 
+import pickle
 import subprocess
 import sys
 import tempfile
@@ -8,18 +9,20 @@ from collections.abc import Iterator
 from contextlib import closing
 
 import numpy as np
+import pyarrow as pa
 
 from benchmarks.engine import round_robin_keys
-from benchmarks.timing import SHARED, Row, chunks, loads
+from benchmarks.timing import SHARED, Row, chunks, goal, loads
 from gamesweep.pipelines.plan import Load
 from gamesweep.sweeps.folder import Folder
+from gamesweep.sweeps.job import Chunk
 from gamesweep.sweeps.ray_backend import RayBackend
 from gamesweep.sweeps.scheduler import LONGEST_CHUNK, Scheduler, Work
 from gamesweep.sweeps.spans import Spans
 from gamesweep.sweeps.store import Shelf
 
 # The control: arithmetic in separate processes that share nothing.
-SPIN = "import numpy as np\nx = np.ones(2000)\nfor _ in range(60000): np.exp(x)"
+SPIN = "import numpy as np\nx = np.ones(2000)\nfor _ in range(10**6): np.exp(x)"
 
 
 def _drive(backend: RayBackend, load: Load, units: int, chunk: int | None = None) -> tuple[float, float]:
@@ -33,19 +36,13 @@ def _drive(backend: RayBackend, load: Load, units: int, chunk: int | None = None
 
 def _spin(copies: int) -> float:
     started = time.perf_counter()
-    for child in [subprocess.Popen([sys.executable, "-c", SPIN.replace("60000", "1000000")]) for _ in range(copies)]:
+    for child in [subprocess.Popen([sys.executable, "-c", SPIN]) for _ in range(copies)]:
         child.wait()
     return time.perf_counter() - started
 
 
 def _storing(load: Load, units: int) -> tuple[float, float]:
     """Seconds a row for a worker to compute, and for the driver to receive, encode, checksum, index and write."""
-    import pickle
-
-    import pyarrow as pa
-
-    from gamesweep.sweeps.job import Chunk
-
     load.job.prepare()
     started = time.perf_counter()
     table = pa.concat_tables(chunks(load, Spans.whole(load.counts).cut(0, units)))
@@ -71,17 +68,17 @@ def ray() -> Iterator[Row]:
             _drive(backend, tiny, 100, 1)
             per_chunk = _drive(backend, tiny, 2000, 1)[1] / 2000
     speedup, control = seconds[1] / seconds[2], 2 * min(_spin(1), _spin(1)) / min(_spin(2), _spin(2))
-    yield "2 Ray workers against 1", f"{speedup:.2f}x", "1.8x" + " **missed**" * (speedup < 1.8)
+    yield "2 Ray workers against 1", f"{speedup:.2f}x", goal("1.8x", speedup >= 1.8)
     yield "2 independent NumPy processes against 1, as a control", f"{control:.2f}x", ""
     yield "driver's processor time per chunk", f"{per_chunk * 1e3:.2f} ms", ""
     works = [("noisy heatmap", noisy, 16_000, 1000)]
     works += [("round robin, N = M = 4", loads(*round_robin_keys(4))[0], 50_000, 100)] if SHARED.is_dir() else []
-    for name, load, units, goal in works:
+    for name, load, units, target in works:
         computing, storing = _storing(load, units)
         cores = 1 / (per_chunk / LONGEST_CHUNK + storing / computing)
         yield f"{name}: a row takes a worker {computing * 1e6:.0f} µs, and the driver", f"{storing * 1e9:.0f} ns", ""
         yield (
             f"{name}: cores that one driver can feed",
             f"{np.floor(cores):,.0f}",
-            f"{goal:,}" + " **missed**" * (cores < goal),
+            goal(f"{target:,}", cores >= target),
         )

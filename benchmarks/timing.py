@@ -114,8 +114,12 @@ def quickest(*command: object, turns: int = 3) -> float:
     return min(process(*command).seconds for _ in range(turns))
 
 
+def goal(text: str, met: bool) -> str:
+    return text if met else f"{text} **missed**"
+
+
 def ratio(work: str, peer: str, ours: float, theirs: float, unit: str, target: float | None = None) -> Row:
-    verdict = "" if target is None else f"{target:g}x" + " **missed**" * (theirs / ours < target)
+    verdict = "" if target is None else goal(f"{target:g}x", theirs / ours >= target)
     return work, peer, f"{_digits(ours)} {unit}", f"{_digits(theirs)} {unit}", f"{_digits(theirs / ours)}x", verdict
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 
 import gamesweep
 from benchmarks.engine import have_reference, luig_cpp, stag_cpp
-from benchmarks.timing import COMMAND, RATIOS, SHARED, Row, chunks, loads, one_core, process, quickest, ratio
+from benchmarks.timing import COMMAND, RATIOS, SHARED, Row, chunks, goal, loads, one_core, process, quickest, ratio
 
 LUIG = ["game=luig", "game.players=4", "game.limit=4"]
 LIMITS = ("Work", "Time", "Largest process", "Target")
@@ -29,7 +29,7 @@ def _best(work: Callable[[], object], turns: int = 3) -> float:
 
 
 def _limit(work: str, seconds: float, target: float | None = None, megabytes: float | None = None) -> Row:
-    verdict = "" if target is None else f"{target:g} s" + " **missed**" * (seconds > target)
+    verdict = "" if target is None else goal(f"{target:g} s", seconds <= target)
     return work, f"{seconds:.3g} s", "" if megabytes is None else f"{megabytes:,.0f} MB", verdict
 
 
@@ -175,7 +175,8 @@ def large() -> Iterator[Row]:
             run = process(*COMMAND, *keys, cwd=folder)
             yield _limit(work, run.seconds, None, run.megabytes)
     if (log := SHARED / "data/stag_hunt_lab.csv").exists():
-        columns = "data.columns={subject:[Session,clientId],group:[Session,groupId],round:roundId,choice:decision,time:decisionTime}"
+        columns = "subject:[Session,clientId],group:[Session,groupId],round:roundId,choice:decision,time:decisionTime"
+        columns = f"data.columns={{{columns}}}"
         keys = "game.stag=3", "game.hare=2", "game.alone=1", "data.actions=[in,out]", "+data.where.Game=SH1"
         yield _limit(
             "a study of 290 real people, every rule, with its report",

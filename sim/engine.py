@@ -15,8 +15,7 @@ NEVER = 2**52
 
 
 def lane_width(match: Match) -> int:
-    """Wider blocks hide the latency of a round's chain of operations, until their state outgrows the cache."""
-    return 16 if sum(bench.actions for bench in match.seats) <= 64 else 8
+    return 16
 
 
 @dataclass(frozen=True)

@@ -12,15 +12,18 @@ from functools import partial
 
 from gamesweep.sim import random
 from gamesweep.sim.lanes import Lanes, Value, minimum, where
+from gamesweep.sim.lanes.functions import fused
 from gamesweep.sim.lanes.machine import Index, Kind, current
 from gamesweep.sim.lanes.values import Rows, lift
 from gamesweep.sim.learner import Learner
 from gamesweep.sim.match import Bench, End, Match
 from gamesweep.sim.rule import Feedback, Policy, Rule, Seat
 from gamesweep.sim.stage import Stage
+from gamesweep.sim.tallies import Tallies
 
 # Decaying state would become subnormal, which is many times slower; so every so often the tiniest becomes 0.
 FLUSH_PERIOD, TINY = 128, 1e-150
+REGISTER_ACTIONS = 4
 
 
 @dataclass(frozen=True)
@@ -34,22 +37,25 @@ class Player:
     inputs: Index
     state: Index
     actions: Index
+    anchors: Index
 
 
 class Block:
     def __init__(self, match: Match) -> None:
         self.match, self.machine, self.carried = match, current(), list[Rows]()
-        players, actions = match.game.players, sum(bench.actions for bench in match.seats)
-        self.random = self._carry(2, "bits")
-        self.state = self._carry(sum(bench.state for bench in match.seats))
-        self.running, self.choices = Rows(1, "mask"), self._carry(players)
-        self.anchors, self.calm = (self._carry(size * match.convergence, cold=True) for size in (actions, 1))
-        summed = [name for name in ("outcomes", "payoff", "changes", "played", "wins") if name in match.outputs]
-        self.totals = {name: self._carry(_size(match.outputs[name]), cold=True) for name in summed}
+        # Beyond the smallest games the registers overflow, and LLVM spills worse than plain memory serves.
+        self.cold = sum(bench.actions for bench in match.seats) > REGISTER_ACTIONS
+        self.random, self.running = self._carry(2, "bits"), Rows(1, "mask")
+        self.state, self.choices = self._carry(sum(b.state for b in match.seats)), self._carry(match.game.players)
+        self.anchors = self._carry(sum(map(_watched, match.seats)) * match.convergence)
+        self.calm, self.tallies = self._carry(match.convergence), Tallies(match, self._carry)
+        # Lanes that have ended play on, unread, until their block stops; what they ended with is kept here.
+        self.kept_state, self.kept_ending = Rows(self.state.count, cold=True), Rows(2, cold=True)
+        self.kept_tallies = Tallies(match, partial(Rows, cold=True))
         self.inputs = Rows(len(match.shared) + sum(map(match.seat_rows, match.seats)))
 
-    def _carry(self, count: int, kind: Kind = "real", cold: bool = False) -> Rows:
-        self.carried.append(Rows(count, kind, cold))
+    def _carry(self, count: int, kind: Kind = "real") -> Rows:
+        self.carried.append(Rows(count, kind, self.cold))
         return self.carried[-1]
 
     def _identity(self, row: int) -> Lanes:
@@ -75,11 +81,11 @@ class Block:
 
     def players(self) -> Iterator[Player]:
         machine, match = self.machine, self.match
-        inputs, state, actions = len(match.shared), 0, 0
+        inputs, state, actions, anchors = len(match.shared), 0, 0, 0
         for bench in match.benches:
             for place in machine.each(bench.count):
                 seat, own = bench.first + place, inputs + place * match.seat_rows(bench)
-                rows = own, state + place * bench.state, actions + place * bench.actions
+                rows = own, state + place * bench.state, actions + place * bench.actions, anchors + place * _watched(bench)
                 for case in machine.cases(machine.lookup("rules", seat), len(bench.learners)):
                     learner = bench.learners[case]
                     numbers = {name: self.inputs[own + row] for row, name in enumerate(learner.rule.numbers())}
@@ -87,16 +93,17 @@ class Block:
             inputs += bench.count * match.seat_rows(bench)
             state += bench.count * bench.state
             actions += bench.count * bench.actions
+            anchors += bench.count * _watched(bench)
 
-    def _policy(self, player: Player) -> Policy:
-        return Policy(player.rule, player.learner.recall(self.state, player.state), self.match.errors)
+    def _policy(self, player: Player, state: Rows) -> Policy:
+        return Policy(player.rule, player.learner.recall(state, player.state), self.match.errors)
 
     def start(self) -> None:
         for rows in self.carried:
             rows.fill(0)
         random.seed(self.random, self._identity(1), self._identity(2))
         self.choices.fill(-1.0)
-        self.totals["changes"].fill(-1.0)  # the first choice will be counted, and differs from none
+        self.tallies.rows["changes"].fill(-1.0)  # the first choice will be counted, and differs from none
         self.anchors.fill(math.inf)
         for player in self.players():
             seat = Seat(self.game, player.bench.first, self.shared.__getitem__)
@@ -112,13 +119,12 @@ class Block:
         for pair in machine.each((players + 1) // 2):
             uniforms[pair * 2], uniforms[pair * 2 + 1] = random.two_uniforms(self.random)
         now, still = Rows(self.anchors.count), Rows(1, "mask")
-        now.fill(0.0)
         still[0] = True
         for player in self.players():
-            policy = self._policy(player)
+            policy = self._policy(player, self.state)
             choices[player.seat] = policy.draw(uniforms[player.seat])
             for action in machine.each(self.match.convergence * _watched(player.bench)):
-                row = player.actions + action
+                row = player.anchors + action
                 now[row] = policy.internal.at(action)
                 still[0] &= abs(now[row] - self.anchors[row]) < self.shared["stop.tolerance"]
         if not self.match.convergence:
@@ -131,34 +137,45 @@ class Block:
     def exhausted(self, rounds: Lanes) -> Lanes:
         if not self.match.exhaustion:
             return lift(False)
-        spent = self.shared["stop.cost"] * rounds - self.shared["stop.energy"]
-        return self.totals["payoff"].per_action().min() <= spent
+        spent = fused(self.shared["stop.cost"], rounds, -self.shared["stop.energy"])
+        return self.tallies.rows["payoff"].per_action().min() <= spent
 
-    def _write(self, name: str, row: Index, lanes: Lanes, value: Value) -> None:
-        row = self.match.outputs[name].start + row
-        self.machine.store("out", row, where(lanes, value, Lanes(self.machine.load("out", row, "real"))).raw)
+    def keep(self, lanes: Lanes, rounds: Lanes, end: Lanes) -> None:
+        """Only copies: runs end one by one, so in a block of short runs this happens many times."""
+        pairs = [(self.state, self.kept_state), *zip(self.tallies.rows.values(), self.kept_tallies.rows.values())]
+        for live, kept in pairs:
+            for row in self.machine.each(live.count):
+                kept[row] = where(lanes, live[row], kept[row])
+        for row, value in enumerate((rounds, end)):
+            self.kept_ending[row] = where(lanes, value, self.kept_ending[row])
+        self.running[0] &= ~lanes | (end == End.RUNNING)
 
-    def record(self, lanes: Lanes, rounds: Lanes, end: Lanes) -> None:
-        """Write the outputs of some lanes. Lanes that have ended play on, unread, until their block stops."""
-        valid = Rows(1)
-        valid[0] = abs(self.totals["payoff"].per_action().sum()) < math.inf
+    def write(self, lanes: Lanes) -> None:
+        """The outputs of the lanes that were kept."""
+
+        def write(name: str, row: Index, value: Value) -> None:
+            row = self.match.outputs[name].start + row
+            self.machine.store("out", row, where(lanes, value, Lanes(self.machine.load("out", row, "real"))).raw)
+
+        valid, (rounds, end) = Rows(1), self.kept_ending.per_action()
+        valid[0] = abs(self.kept_tallies.rows["payoff"].per_action().sum()) < math.inf
         for player in self.players():
-            policy = self._policy(player)
+            policy = self._policy(player, self.kept_state)
             valid[0] *= policy.valid()
             for action in self.machine.each(("p" in self.match.outputs) * player.bench.actions):
-                self._write("p", player.actions + action, lanes, policy.internal.at(action))
-        self._write("rounds", 0, lanes, rounds)
-        self._write("end", 0, lanes, where(valid[0], end, End.INVALID))
-        for name, rows in self.totals.items():
-            for row in self.machine.each(rows.count):
-                self._write(name, row, lanes, rows[row])
-        for name, first, size, _ in self._histograms():
-            self._write(name, first + (size - 1), lanes, rounds - self.totals[name].per_action(first, size - 1).sum())
-        self.running[0] &= ~lanes | (end == End.RUNNING)
+                write("p", player.actions + action, policy.internal.at(action))
+        write("rounds", 0, rounds)
+        write("end", 0, where(valid[0], end, End.INVALID))
+        self.kept_tallies.complete(rounds)
+        for name, rows in self.kept_tallies.rows.items():
+            for row in self.machine.each(rows.count * (name in self.match.outputs)):
+                write(name, row, rows[row])
 
     def play(self, choices: Rows, number: Lanes) -> None:
         stage = Stage(self.game, list(choices.per_action()))
-        self._count(stage, choices)
+        self.tallies.count(stage, choices, self.choices)
+        for seat in self.machine.each(choices.count):
+            self.choices[seat] = choices[seat]
         for player in self.players():
             seen = Feedback(self.game, player.bench.first, partial(self._fact, stage, player, number))
             player.learner.update(player.rule, seen, self.state, player.state)
@@ -168,47 +185,17 @@ class Block:
             return number + self.inputs[player.inputs + player.bench.parameters] if self.match.agents else number
         return self.shared[name] if name in self.shared else stage.fact(name, player.seat, player.bench.first)
 
-    def _histograms(self) -> Iterator[tuple[str, Index, int, Index | None]]:
-        """Counts that add up to the rounds played, so that the last of each need not be kept; and whose they are."""
-        yield "outcomes", 0, self.totals["outcomes"].count, None
-        first = 0
-        for bench in self.match.benches if "played" in self.totals else ():
-            for place in self.machine.each(bench.count):
-                yield "played", first + place * bench.actions, bench.actions, bench.first + place
-            first += bench.count * bench.actions
-
-    def _count(self, stage: Stage, choices: Rows) -> None:
-        each, totals = self.machine.each, self.totals
-        for name, first, size, seat in self._histograms():
-            value = stage.outcome if seat is None else choices[seat]
-            for kind in each(size - 1):
-                _increment(totals[name], first + kind, value == kind)
-        for seat in each(choices.count):
-            totals["payoff"][seat] += stage.payoffs.at(seat)
-            _increment(totals["changes"], seat, choices[seat] != self.choices[seat])
-            self.choices[seat] = choices[seat]
-        if "wins" in totals:
-            best = stage.payoffs.max()
-            alone = (stage.payoffs == best).sum() == 1.0
-            for seat in each(choices.count):
-                _increment(totals["wins"], seat, alone & (stage.payoffs.at(seat) == best))
-
     def flush(self) -> None:
-        for row in self.machine.each(self.state.count):
-            self.state[row] = where(abs(self.state[row]) < TINY, 0.0, self.state[row])
-
-
-def _size(rows: slice) -> int:
-    return rows.stop - rows.start
+        for player in self.players():
+            learns = type(player.rule).update is not Rule.update  # a fixed state can stay out of the loop altogether
+            for row in self.machine.each(learns * len(player.learner.columns)):
+                value = self.state[player.state + row]
+                self.state[player.state + row] = where(abs(value) < TINY, 0.0, value)
 
 
 def _watched(bench: Bench) -> int:
     """Of two probabilities, one moves exactly as far as the other."""
     return 1 if bench.actions == 2 else bench.actions
-
-
-def _increment(rows: Rows, row: Index, lanes: Lanes) -> None:
-    rows[row] = where(lanes, rows[row] + 1.0, rows[row])
 
 
 def play_rounds(match: Match) -> None:
@@ -225,6 +212,7 @@ def play_rounds(match: Match) -> None:
             else:
                 block.start()
         block.running[0] = Lanes(machine.load("running", 0, "real"))
+        block.kept_ending[0] = -1.0
         max_rounds = block.shared["max_rounds"]
         due = minimum(max_rounds, machine.integer("snapshot"))
         for step in machine.each(last - first):
@@ -236,10 +224,12 @@ def play_rounds(match: Match) -> None:
             reporting = block.running[0] & (exhausted | converged | (rounds >= due))
             for _ in machine.when_any(reporting.raw):
                 end = where(converged, End.CONVERGED, where(rounds >= max_rounds, End.MAX_ROUNDS, End.RUNNING))
-                block.record(reporting, rounds, where(exhausted, End.EXHAUSTED, end))
+                block.keep(reporting, rounds, where(exhausted, End.EXHAUSTED, end))
             if machine.none(block.running[0].raw):
                 break
             block.play(choices, rounds + 1.0)
+        for _ in machine.when_any((kept := block.kept_ending[0] >= 0.0).raw):
+            block.write(kept)
         machine.store("running", 0, (1.0 * block.running[0]).raw)
         for _ in machine.when_any(block.running[0].raw):
             for rows, row, position in block.carried_rows():

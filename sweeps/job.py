@@ -14,6 +14,7 @@ import gamesweep.sim
 from gamesweep.sweeps.spans import Spans
 
 CHUNK_BYTES = 16 * 2**20
+RECYCLED_BYTES = 31 * 2**20  # a batch's arrays would otherwise be mapped, and faulted in, afresh each time
 Columns = dict[str, np.ndarray]
 
 
@@ -65,6 +66,7 @@ def _received(stream: pa.Buffer, seconds: float) -> Chunk:
 def compute(job: Job, spans: Spans, budget: float) -> Chunk:
     """Work through the spans until the time is spent, so that a misjudged chunk cannot hold work unsaved for long."""
     job.prepare()
+    np.empty(RECYCLED_BYTES, np.uint8)  # once glibc has freed a block this large, it reuses smaller ones
     started, batches, size = time.perf_counter(), [], 0
     for low in range(0, spans.size, job.batch):
         some = spans.cut(low, low + job.batch)

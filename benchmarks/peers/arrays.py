@@ -10,24 +10,22 @@ MU, STAG = 0.3, 4.0
 
 
 def stag_step(xp, state, uniforms, number):
-    p, stag_total, hare_total, anchor, calm = state
+    """It keeps what gamesweep keeps: convergence, energy, joint actions and changes."""
+    p, stag_total, hare_total, anchor, calm, ended, previous, changes = state
     hunts = uniforms < p * (1 - 2 * MU) + MU
-    stag_total = stag_total + xp.where(hunts[0] & hunts[1], STAG, 0.0)
+    stag_total = stag_total + xp.where(hunts[0] & hunts[1], STAG, 0.0)  # with the next, it also counts joint actions
     hare_total = hare_total + ~hunts
     p = p + xp.where(hunts, stag_total, hare_total) * (1 / (STAG * number)) * (hunts - p)
     near = xp.abs(p - anchor) < 0.01
     still = near[0] & near[1]
-    return p, stag_total, hare_total, xp.where(still, anchor, p), xp.where(still, calm + 1, 0)
+    anchor, calm = xp.where(still, anchor, p), xp.where(still, calm + 1, 0)
+    ended = ended | (calm >= 100) | (stag_total + xp.minimum(hare_total[0], hare_total[1]) <= 0.5 * number - 10)
+    return p, stag_total, hare_total, anchor, calm, ended, hunts, changes + (hunts != previous)
 
 
 def stag_start(xp, runs):
-    return (
-        xp.full((2, runs), 0.5, float),
-        xp.zeros(runs),
-        xp.zeros((2, runs)),
-        xp.full((2, runs), 0.5, float),
-        xp.zeros(runs),
-    )
+    each, both, half = xp.zeros((2, runs)), xp.zeros(runs), xp.full((2, runs), 0.5, float)
+    return half, both, each, half, both, both > 0, each > 0, each
 
 
 def stag_numpy(runs, rounds):
@@ -68,7 +66,7 @@ def stag_jax(runs, rounds, generator):
         return (seed, stag_step(jnp, carry[1], uniforms, number)), None
 
     (_, state), _ = jax.lax.scan(step, (seed, stag_start(jnp, runs)), jnp.arange(1.0, rounds + 1))
-    return state[0].mean(axis=0), state[4]
+    return state[0].mean(axis=0), state[1:]
 
 
 @partial(jax.jit, static_argnums=(0,))

@@ -1,6 +1,6 @@
 """One game at a time in Numba, with the rule and the game compiled into the loop.
 
-A game fills in payoffs, and foregone payoffs if the rule needs them. A rule turns its state into weights, and updates it.
+A game gives a seat's payoff for an action. A rule turns its state into weights, and updates it.
 """
 
 import numpy as np

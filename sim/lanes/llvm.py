@@ -42,15 +42,26 @@ def _integer(index: Index) -> ir.Value:
     return index.value if isinstance(index, Scalar) else I64(index)
 
 
+class VolatileLoad(ir.LoadInstr):
+    """A load that LLVM must leave in place, where it would otherwise spill a second copy of the value."""
+
+    def descr(self, buf: list[str]) -> None:
+        super().descr(buf)
+        buf[-1] = buf[-1].replace("load", "load volatile", 1)
+
+
 class Memory:
-    def __init__(self, builder: ir.IRBuilder, base: ir.Value, vector: ir.Type) -> None:
-        self.builder, self.base, self.vector = builder, base, vector
+    def __init__(self, builder: ir.IRBuilder, base: ir.Value, vector: ir.Type, cold: bool) -> None:
+        self.builder, self.base, self.vector, self.cold = builder, base, vector, cold
 
     def _address(self, row: Index) -> ir.Value:
         return self.builder.gep(self.base, [_integer(row)], inbounds=True, source_etype=self.vector)
 
     def __getitem__(self, row: Index) -> Raw:
-        return self.builder.load(self._address(row), typ=self.vector, align=8)
+        load = self.builder.load(self._address(row), typ=self.vector, align=8)
+        if self.cold:
+            load.__class__ = VolatileLoad
+        return load
 
     def __setitem__(self, row: Index, value: Raw) -> None:
         self.builder.store(value, self._address(row), align=8)
@@ -121,7 +132,7 @@ class LlvmMachine(Machine):
         else:
             base = self._element(self.prologue, "scratch", I64(self.scratch_rows * self.width))
             self.scratch_rows += count
-        return Memory(self.builder, base, self.vectors[kind])
+        return Memory(self.builder, base, self.vectors[kind], cold)
 
     def each(self, count: Index) -> Iterable[Index]:
         return range(count) if isinstance(count, int) and count <= UNROLL else self._loop(count, 1)

@@ -231,6 +231,9 @@ def _apply(operation: str, *operands: Any) -> Lanes:
     if operation == "multiply" and "mask" in kinds:  # one instruction, and false times inf stays 0
         mask = kinds.index("mask")
         return _apply("where", operands[mask], convert(operands[1 - mask], "real"), 0.0)
+    if operation == "add" and kinds[1] == "mask":  # a masked add, in place of a conversion and an add
+        base = convert(operands[0], "real")
+        return _apply("where", operands[1], base + 1.0, base)
     kind: Kind = "real"
     if "bits" in kinds:
         kind = "bits"

@@ -1,6 +1,7 @@
 from collections.abc import Mapping
 
 from gamesweep.sim.lanes import Lanes, where
+from gamesweep.sim.lanes.functions import fused
 from gamesweep.sim.parameters import parameter
 from gamesweep.sim.rule import Feedback, Rule, Seat, State
 
@@ -28,5 +29,5 @@ class Reinforcement(Rule):
         earned = state.earned[seen.choice] + seen.payoff
         state.earned = where(seen.chosen, earned, state.earned)
         step = self.alpha / seen.best_payoff * (1 / seen.round) * earned
-        faded = (1 - step) * state.p
+        faded = fused(-step, state.p, state.p)
         state.p = where(seen.chosen, faded + step, faded)
