@@ -10,12 +10,9 @@ from gamesweep.sim.lanes.kernel import DebugKernel, Kernel, aligned, build
 from gamesweep.sim.match import Match
 from gamesweep.sim.rounds import Block, play_rounds
 
+WIDTH = 16  # two AVX-512 registers a value: one leaves the processor waiting on itself, and four overflow the registers
 FIRST_EPOCH = 128
 NEVER = 2**52
-
-
-def lane_width(match: Match) -> int:
-    return 16
 
 
 @dataclass(frozen=True)
@@ -29,10 +26,10 @@ class Engine:
     stops_early: bool
 
     @staticmethod
-    def of(match: Match, width: int | None = None, debug: bool = False) -> "Engine":
+    def of(match: Match, width: int = WIDTH, debug: bool = False) -> "Engine":
         models = [match.game, *(learner.rule for bench in match.benches for learner in bench.learners)]
         trusted = all(model.is_built_in() for model in models)
-        kernel = build(partial(play_rounds, match), width or lane_width(match), debug=debug, trusted=trusted)
+        kernel = build(partial(play_rounds, match), width, debug=debug, trusted=trusted)
         carried = sum(rows.count for rows in Block(match).carried)
         return Engine(kernel, match.outputs, match.game.players, carried, match.exhaustion or match.convergence)
 

@@ -67,6 +67,11 @@ class Learner:
         if unmet:
             raise UnsuitableError(f"{self.rule.name} cannot play {game.name}: the rule needs {unmet[0]}")
 
+    @property
+    def learns(self) -> bool:
+        """If not, all that follows from its state is computed once a run, not once a round."""
+        return type(self.rule).update is not Rule.update
+
     @cached_property
     def columns(self) -> list[str]:
         """A name for each row of the state, such as w1, w2, n."""

@@ -86,6 +86,7 @@ class Match:
         names = ["max_rounds", *(f"game.{name}" for name in self.game.numbers())]
         names += ["stop.energy", "stop.cost"] * self.exhaustion + ["stop.tolerance", "stop.window"] * self.convergence
         reads = {fact for bench in self.benches for learner in bench.learners for fact in learner.reads}
+        reads |= {"worst_payoff"} if self.exhaustion else set()  # it bounds how soon energy can run out
         return names + [name for name in RANGE if name in reads]
 
     def seat_rows(self, bench: Bench) -> int:

@@ -11,10 +11,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from gamesweep.sim import random
-from gamesweep.sim.lanes import Lanes, Value, minimum, where
-from gamesweep.sim.lanes.functions import fused
+from gamesweep.sim.lanes import Lanes, Value, floor, minimum, where
 from gamesweep.sim.lanes.machine import Index, Kind, current
-from gamesweep.sim.lanes.values import Rows, lift
+from gamesweep.sim.lanes.values import Rows, convert, lift
 from gamesweep.sim.learner import Learner
 from gamesweep.sim.match import Bench, End, Match
 from gamesweep.sim.rule import Feedback, Policy, Rule, Seat
@@ -23,7 +22,6 @@ from gamesweep.sim.tallies import Tallies
 
 # Decaying state would become subnormal, which is many times slower; so every so often the tiniest becomes 0.
 FLUSH_PERIOD, TINY = 128, 1e-150
-REGISTER_ACTIONS = 4
 
 
 @dataclass(frozen=True)
@@ -43,10 +41,13 @@ class Player:
 class Block:
     def __init__(self, match: Match) -> None:
         self.match, self.machine, self.carried = match, current(), list[Rows]()
-        # Beyond the smallest games the registers overflow, and LLVM spills worse than plain memory serves.
-        self.cold = sum(bench.actions for bench in match.seats) > REGISTER_ACTIONS
-        self.random, self.running = self._carry(2, "bits"), Rows(1, "mask")
-        self.state, self.choices = self._carry(sum(b.state for b in match.seats)), self._carry(match.game.players)
+        # Beyond two players with two actions the registers overflow, and LLVM spills worse than plain memory serves.
+        self.cold = [bench.actions for bench in match.seats] != [2, 2]
+        self.random = self._carry(2, "bits")
+        self.alarm = Rows(1, cold=True)  # the next round at which a run needs a look; infinite once it has ended
+        learning = any(learner.learns for bench in match.benches for learner in bench.learners)
+        self.state = self._carry(sum(bench.state for bench in match.seats), changing=learning)
+        self.previous = self._carry(match.game.players, "real" if self.cold else "mask")  # two actions fit in a bit
         self.anchors = self._carry(sum(map(_watched, match.seats)) * match.convergence)
         self.calm, self.tallies = self._carry(match.convergence), Tallies(match, self._carry)
         # Lanes that have ended play on, unread, until their block stops; what they ended with is kept here.
@@ -54,8 +55,8 @@ class Block:
         self.kept_tallies = Tallies(match, partial(Rows, cold=True))
         self.inputs = Rows(len(match.shared) + sum(map(match.seat_rows, match.seats)))
 
-    def _carry(self, count: int, kind: Kind = "real") -> Rows:
-        self.carried.append(Rows(count, kind, self.cold))
+    def _carry(self, count: int, kind: Kind = "real", changing: bool = True) -> Rows:
+        self.carried.append(Rows(count, kind, self.cold and changing))
         return self.carried[-1]
 
     def _identity(self, row: int) -> Lanes:
@@ -72,11 +73,12 @@ class Block:
         self.shared = {name: self.inputs[row] for row, name in enumerate(self.match.shared)}
         self.game = self.match.game.bind({name: self.shared[f"game.{name}"] for name in self.match.game.numbers()})
 
-    def carried_rows(self) -> Iterator[tuple[Rows, Index, Index]]:
+    def carried_rows(self) -> Iterator[tuple[Rows, Index, Index, Kind]]:
+        """Each with its row in the argument `carried`, and the kind that it has there."""
         first = 0
         for rows in self.carried:
             for row in self.machine.each(rows.count):
-                yield rows, row, first + row
+                yield rows, row, first + row, "bits" if rows.kind == "bits" else "real"
             first += rows.count
 
     def players(self) -> Iterator[Player]:
@@ -85,7 +87,12 @@ class Block:
         for bench in match.benches:
             for place in machine.each(bench.count):
                 seat, own = bench.first + place, inputs + place * match.seat_rows(bench)
-                rows = own, state + place * bench.state, actions + place * bench.actions, anchors + place * _watched(bench)
+                rows = (
+                    own,
+                    state + place * bench.state,
+                    actions + place * bench.actions,
+                    anchors + place * _watched(bench),
+                )
                 for case in machine.cases(machine.lookup("rules", seat), len(bench.learners)):
                     learner = bench.learners[case]
                     numbers = {name: self.inputs[own + row] for row, name in enumerate(learner.rule.numbers())}
@@ -102,8 +109,6 @@ class Block:
         for rows in self.carried:
             rows.fill(0)
         random.seed(self.random, self._identity(1), self._identity(2))
-        self.choices.fill(-1.0)
-        self.tallies.rows["changes"].fill(-1.0)  # the first choice will be counted, and differs from none
         self.anchors.fill(math.inf)
         for player in self.players():
             seat = Seat(self.game, player.bench.first, self.shared.__getitem__)
@@ -112,8 +117,8 @@ class Block:
                 given = self.inputs[player.inputs + player.bench.parameters + 1 + row]
                 self.state[player.state + row] = where(given != given, self.state[player.state + row], given)
 
-    def choose(self) -> tuple[Rows, Lanes]:
-        """Every seat's next choice, and whether the probabilities behind them have converged."""
+    def choose(self) -> Rows:
+        """Every seat's next choice. Also counts the rounds for which the probabilities behind them have kept still."""
         machine, players = self.machine, self.game.players
         uniforms, choices = Rows(players + 1), Rows(players)
         for pair in machine.each((players + 1) // 2):
@@ -127,20 +132,34 @@ class Block:
                 row = player.anchors + action
                 now[row] = policy.internal.at(action)
                 still[0] &= abs(now[row] - self.anchors[row]) < self.shared["stop.tolerance"]
-        if not self.match.convergence:
-            return choices, lift(False)
         for row in machine.each(now.count):
             self.anchors[row] = where(still[0], self.anchors[row], now[row])
-        self.calm[0] = where(still[0], self.calm[0] + 1.0, 0.0)
-        return choices, self.calm[0] >= self.shared["stop.window"]
+        if self.match.convergence:
+            self.calm[0] = where(still[0], self.calm[0] + 1.0, 0.0)
+        return choices
 
-    def exhausted(self, rounds: Lanes) -> Lanes:
-        if not self.match.exhaustion:
-            return lift(False)
-        spent = fused(self.shared["stop.cost"], rounds, -self.shared["stop.energy"])
-        return self.tallies.rows["payoff"].per_action().min() <= spent
+    def inspect(self, choices: Rows, rounds: Lanes, snapshot: Index) -> None:
+        """End the runs that are over, and work out for the others the earliest round at which they could be."""
+        shared, running = self.shared, self.alarm[0] < math.inf
+        end = where(rounds >= shared["max_rounds"], End.MAX_ROUNDS, End.RUNNING)
+        safe = minimum(shared["max_rounds"], snapshot) - rounds
+        if self.match.convergence:
+            end = where(self.calm[0] >= shared["stop.window"], End.CONVERGED, end)
+            safe = minimum(safe, shared["stop.window"] - self.calm[0])
+        if self.match.exhaustion:
+            earned = self.tallies.rows["payoff"].per_action().min()
+            energy = shared["stop.energy"] + earned - shared["stop.cost"] * rounds
+            drain = shared["stop.cost"] - shared["worst_payoff"]
+            end = where(energy <= 0.0, End.EXHAUSTED, end)
+            safe = minimum(where(drain > 0.0, floor(energy / drain), safe), safe)
+        for _ in self.machine.when_any((kept := running & ((end != End.RUNNING) | (rounds == snapshot))).raw):
+            self._keep(kept, rounds, end)
+        self.alarm[0] = where(running & (end == End.RUNNING), rounds + safe, math.inf)
+        for seat in self.machine.each(choices.count):  # the first choice is no change
+            first = convert(choices[seat], self.previous.kind)
+            self.previous[seat] = where(rounds == 0.0, first, self.previous[seat])
 
-    def keep(self, lanes: Lanes, rounds: Lanes, end: Lanes) -> None:
+    def _keep(self, lanes: Lanes, rounds: Lanes, end: Lanes) -> None:
         """Only copies: runs end one by one, so in a block of short runs this happens many times."""
         pairs = [(self.state, self.kept_state), *zip(self.tallies.rows.values(), self.kept_tallies.rows.values())]
         for live, kept in pairs:
@@ -148,7 +167,6 @@ class Block:
                 kept[row] = where(lanes, live[row], kept[row])
         for row, value in enumerate((rounds, end)):
             self.kept_ending[row] = where(lanes, value, self.kept_ending[row])
-        self.running[0] &= ~lanes | (end == End.RUNNING)
 
     def write(self, lanes: Lanes) -> None:
         """The outputs of the lanes that were kept."""
@@ -173,9 +191,7 @@ class Block:
 
     def play(self, choices: Rows, number: Lanes) -> None:
         stage = Stage(self.game, list(choices.per_action()))
-        self.tallies.count(stage, choices, self.choices)
-        for seat in self.machine.each(choices.count):
-            self.choices[seat] = choices[seat]
+        self.tallies.count(stage, choices, self.previous)
         for player in self.players():
             seen = Feedback(self.game, player.bench.first, partial(self._fact, stage, player, number))
             player.learner.update(player.rule, seen, self.state, player.state)
@@ -187,8 +203,7 @@ class Block:
 
     def flush(self) -> None:
         for player in self.players():
-            learns = type(player.rule).update is not Rule.update  # a fixed state can stay out of the loop altogether
-            for row in self.machine.each(learns * len(player.learner.columns)):
+            for row in self.machine.each(player.learner.learns * len(player.learner.columns)):
                 value = self.state[player.state + row]
                 self.state[player.state + row] = where(abs(value) < TINY, 0.0, value)
 
@@ -199,7 +214,7 @@ def _watched(bench: Bench) -> int:
 
 
 def play_rounds(match: Match) -> None:
-    """Step t looks at the runs after t rounds, records those that end there, and plays round t + 1."""
+    """Step t looks at the runs after t rounds, keeps those that end there, and plays round t + 1."""
     machine = current()
     first, last = machine.integer("first"), machine.integer("last")
     for _ in machine.blocks(machine.integer("lanes")):
@@ -207,30 +222,23 @@ def play_rounds(match: Match) -> None:
         block.fetch_inputs()
         for resumed in machine.cases(machine.integer("resumed"), 2):
             if resumed:
-                for rows, row, position in block.carried_rows():
-                    rows[row] = Lanes(machine.load("carried", position, rows.kind), rows.kind)
+                for rows, row, position, kind in block.carried_rows():
+                    rows[row] = Lanes(machine.load("carried", position, kind), kind)
             else:
                 block.start()
-        block.running[0] = Lanes(machine.load("running", 0, "real"))
+        block.alarm[0] = where(Lanes(machine.load("running", 0, "real")), 0.0, math.inf)
         block.kept_ending[0] = -1.0
-        max_rounds = block.shared["max_rounds"]
-        due = minimum(max_rounds, machine.integer("snapshot"))
         for step in machine.each(last - first):
             for _ in machine.when_multiple(first + step, FLUSH_PERIOD):
                 block.flush()
-            rounds = lift(first + step)
-            choices, converged = block.choose()
-            exhausted = block.exhausted(rounds)
-            reporting = block.running[0] & (exhausted | converged | (rounds >= due))
-            for _ in machine.when_any(reporting.raw):
-                end = where(converged, End.CONVERGED, where(rounds >= max_rounds, End.MAX_ROUNDS, End.RUNNING))
-                block.keep(reporting, rounds, where(exhausted, End.EXHAUSTED, end))
-            if machine.none(block.running[0].raw):
-                break
+            rounds, choices = lift(first + step), block.choose()
+            for _ in machine.when_any((rounds >= block.alarm[0]).raw):
+                block.inspect(choices, rounds, machine.integer("snapshot"))
+                machine.stop_unless((block.alarm[0] < math.inf).raw)
             block.play(choices, rounds + 1.0)
         for _ in machine.when_any((kept := block.kept_ending[0] >= 0.0).raw):
             block.write(kept)
-        machine.store("running", 0, (1.0 * block.running[0]).raw)
-        for _ in machine.when_any(block.running[0].raw):
-            for rows, row, position in block.carried_rows():
-                machine.store("carried", position, rows[row].raw)
+        machine.store("running", 0, convert(running := block.alarm[0] < math.inf, "real").raw)
+        for _ in machine.when_any(running.raw):
+            for rows, row, position, kind in block.carried_rows():
+                machine.store("carried", position, convert(rows[row], kind).raw)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from gamesweep.sim.lanes import Lanes
 from gamesweep.sim.lanes.machine import Index, current
-from gamesweep.sim.lanes.values import Rows
+from gamesweep.sim.lanes.values import Rows, convert
 from gamesweep.sim.match import Match
 from gamesweep.sim.stage import Stage
 
@@ -43,7 +43,9 @@ class Tallies:
                     rows["outcomes"][row * width + column] += (choices[0] == row) & (choices[1] == column)
         for seat in each(choices.count):
             rows["payoff"][seat] += stage.payoffs.at(seat)
-            rows["changes"][seat] += choices[seat] != previous[seat]
+            choice = convert(choices[seat], previous.kind)
+            rows["changes"][seat] += choice ^ previous[seat] if previous.kind == "mask" else choice != previous[seat]
+            previous[seat] = choice
         if "wins" in rows:
             best = stage.payoffs.max()
             alone = (stage.payoffs == best).sum() == 1.0

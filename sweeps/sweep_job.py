@@ -49,20 +49,18 @@ class SweepJob(Job):
         self.keys = cells.keys(self.streams, [n for n in match.shared if n.startswith(("max_rounds", "stop."))])
 
         every = measures(match)
+        self.sources = [name for name, rows in match.outputs.items() for _ in range(rows.start, rows.stop)]
         single = {rows[0]: name for name, rows in every.items() if len(rows) == 1}
         self.means = {name: [single[r] for r in rows] for name, rows in every.items() if single.keys() >= set(rows)}
         self.means = {name: self.means.get(name, [name]) for name in every}
         self.stored = {name: every[name] for name, parts in self.means.items() if parts == [name]}
         self.traced = {name: rows for name, rows in every.items() if name.startswith("p_")}
-        self.traced = self.traced or {name: rows for name, rows in every.items() if self._is(rows, "p")}
+        self.traced = self.traced or {name: rows for name, rows in every.items() if self.sources[rows[0]] == "p"}
 
         self.shelf = shelf_name("sweep", engine.kernel.fingerprint, self.stored, self.snapshots)
         self.cost = round_cost(match) * float(cells.columns["max_rounds"].max())
         rows = engine.carried_rows + engine.output_rows + len(self.snapshots) * len(self.traced)
         self.batch = batch_lanes(self.cost, rows)
-
-    def _is(self, rows: list[int], output: str) -> bool:
-        return self.engine.outputs[output].start <= rows[0] < self.engine.outputs[output].stop
 
     def prepare(self) -> None:
         self.engine.kernel.prepare()
@@ -73,18 +71,17 @@ class SweepJob(Job):
         identity[0], identity[1], identity[2] = cell, self.streams[spans.line][cell], spans.units()[1]
         states = self.engine.snapshots(self.cells.table(self.inputs, spans.line), identity, rounds=self.snapshots)
         path = {
-            f"{name}@{rounds}": _mean(out, rows)
+            f"{name}@{rounds}": _mean(out, rows).copy()
             for rounds, out in zip(self.snapshots, states)
             for name, rows in self.traced.items()
         }
         out = next(states)
         columns = {"rounds": out[0].astype(np.int64), "end": out[1].astype(np.int8)}
+        divisors = {"p": 1.0, "changes": np.maximum(out[0] - 1, 1)}  # all else is a sum over the rounds
         for name, rows in self.stored.items():
-            columns[name] = _mean(out, rows)
-            if not self._is(rows, "p"):
-                columns[name] /= np.maximum(out[0] - 1, 1) if self._is(rows, "changes") else out[0]
+            columns[name] = _mean(out, rows) / divisors.get(self.sources[rows[0]], out[0])
         return columns | path
 
 
 def _mean(out: np.ndarray, rows: list[int]) -> np.ndarray:
-    return out[rows[0]].copy() if len(rows) == 1 else sum((out[row] for row in rows[1:]), out[rows[0]]) / len(rows)
+    return sum((out[row] for row in rows[1:]), out[rows[0]]) / len(rows) if len(rows) > 1 else out[rows[0]]

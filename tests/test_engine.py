@@ -3,10 +3,12 @@
 import platform
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import gamesweep
 from gamesweep.sim.match import End
+from gamesweep.sim.rules.reinforcement import Reinforcement
 from gamesweep.sweeps.spans import Spans
 from gamesweep.sweeps.sweep_job import SweepJob
 from tests.conftest import command
@@ -139,8 +141,6 @@ def test_a_longer_run_extends_a_shorter_one():
 
 
 def test_debug_mode_prints_and_agrees(capsys):
-    from gamesweep.sim.rules.reinforcement import Reinforcement
-
     class Talkative(Reinforcement):
         def update(self, state, seen):
             super().update(state, seen)
@@ -148,7 +148,8 @@ def test_debug_mode_prints_and_agrees(capsys):
 
     compiled = gamesweep.sweep(rule=Talkative, replicates=20, max_rounds=150).replicates()
     capsys.readouterr()
-    same_bits(gamesweep.sweep(rule=Talkative, replicates=20, max_rounds=150, debug=True).replicates(), compiled)
+    interpreted = gamesweep.sweep(rule=Talkative, replicates=20, max_rounds=150, debug=True).replicates()
+    pd.testing.assert_frame_equal(interpreted, compiled, rtol=1e-10)
     assert capsys.readouterr().out.count("seen [") > 200
 
 

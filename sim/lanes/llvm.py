@@ -179,11 +179,10 @@ class LlvmMachine(Machine):
         with self.builder.if_then(self.builder.icmp_unsigned("==", remainder, I64(0)), likely=False):
             yield
 
-    def none(self, mask: Raw) -> bool:
+    def stop_unless(self, mask: Raw) -> None:
         rest = self.function.append_basic_block()
         self.builder.cbranch(self._any(mask), rest, self._exits[-1])
         self.builder.position_at_end(rest)
-        return False
 
     def integer(self, name: str) -> Index:
         if name not in self.arguments:

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import takewhile
 from typing import Any, Literal
 
 import numpy as np
@@ -65,8 +66,8 @@ class Machine(ABC):
         """Run the body if `index` is a multiple of `period`."""
 
     @abstractmethod
-    def none(self, mask: Raw) -> bool:
-        """For `if machine.none(mask): break`, which leaves the innermost `each` once no lane holds."""
+    def stop_unless(self, mask: Raw) -> None:
+        """Leave the innermost `each`, now or when this pass ends, if the mask holds in no lane."""
 
     @abstractmethod
     def integer(self, name: str) -> Index:
@@ -131,7 +132,7 @@ class NumpyMachine(Machine):
 
     def __init__(self, arguments: Mapping[str, Any] | None = None, width: int = 1, precise: bool = True) -> None:
         self.arguments, self.width, self.precise = arguments or {}, width, precise
-        self.block = slice(0, width)
+        self.block, self._going = slice(0, width), list[bool]()
 
     def spread(self, value: Any, kind: Kind) -> Raw:
         return np.asarray(value, DTYPES[kind])
@@ -142,8 +143,12 @@ class NumpyMachine(Machine):
     def memory(self, count: int, kind: Kind, cold: bool) -> Any:
         return [self.spread(0, kind)] * count
 
-    def each(self, count: Index) -> Iterable[Index]:
-        return range(count)
+    def each(self, count: Index) -> Iterator[Index]:
+        self._going.append(True)
+        try:
+            yield from takewhile(lambda _: self._going[-1], range(count))
+        finally:
+            self._going.pop()
 
     def cases(self, index: Index, count: int) -> Iterable[int]:
         return [index]
@@ -154,8 +159,8 @@ class NumpyMachine(Machine):
     def when_multiple(self, index: Index, period: int) -> Iterable[None]:
         return [None] * (index % period == 0)
 
-    def none(self, mask: Raw) -> bool:
-        return not np.any(mask)
+    def stop_unless(self, mask: Raw) -> None:
+        self._going[-1] = bool(np.any(mask))
 
     def integer(self, name: str) -> Index:
         return int(self.arguments[name])
