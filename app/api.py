@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from gamesweep.catalogue import Catalogue
-from gamesweep.config.compose import leaves
+from gamesweep.config.compose import leaves, listed
 from gamesweep.config.request import SEAT, Request
 from gamesweep.results import Results
 from gamesweep.runner import Run, open_folder
@@ -38,10 +38,10 @@ class _Translation:
                 values |= dict(leaves(value, f"{key}."))
             elif value is not None:
                 values[group] = value
-        grids = values.get("grid", [])
-        swept = {key for grid in (grids if isinstance(grids, list) else [grids]) for key, _ in leaves(grid)}
+        swept = {key for grid in listed(values.get("grid")) for key, _ in leaves(grid)}
         values = {key: value for key, value in values.items() if key not in swept}  # else the value would pin the axis
-        values["models"] = [entry for entry in values.get("models", []) if isinstance(entry, str) and ".py" in entry]
+        names = [cls.name for cls in self.classes]  # those need no file
+        values["models"] = [entry for entry in listed(values.get("models")) if entry not in names]
         if "out" not in values:
             values = {"out": str(Path(self.scratch.name, "out")), "report": False} | values
         self.run = Run(Request(values, catalogue=Catalogue(self.classes)))

@@ -45,6 +45,9 @@ class Results:
     def parts(self) -> list[str]:
         return list(dict.fromkeys(section.name for section in self.sections))
 
+    def __repr__(self) -> str:
+        return f"<Results of {self.manifest.title!r} in {self.folder.shown}>"
+
     def __getitem__(self, part: str) -> "Results":
         if part not in self.parts:
             raise unknown(f"the part {part}", part, self.parts)

@@ -117,7 +117,7 @@ def papers() -> Iterator[Row]:
         yield _limit("the four games' tables, from the stored results", tables, 5)
 
 
-def _agents(count: int, limit: int) -> pd.DataFrame:
+def _agents(count: int) -> pd.DataFrame:
     generator = np.random.default_rng(5)
     columns = {
         "agent": range(count),
@@ -141,7 +141,7 @@ def large() -> Iterator[Row]:
     yield LIMITS
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        _agents(100, 4).to_csv(folder / "agents.csv", index=False)
+        _agents(100).to_csv(folder / "agents.csv", index=False)
         _log(20_000).to_csv(folder / "synthetic_log.csv", index=False)
         tiny = ["-m", "player1.mu=range(0,1,0.01)", "player2.mu=range(0,1,0.01)", "replicates=10", "max_rounds=100"]
         round_robin = ["experiment=round_robin", "agents=agents.csv"]
@@ -171,8 +171,8 @@ def large() -> Iterator[Row]:
                 "data.path=synthetic_log.csv",
             ],
         }
-        for work, keys in works.items():
-            run = process(*COMMAND, *keys, cwd=folder)
+        for number, (work, keys) in enumerate(works.items()):
+            run = process(*COMMAND, *keys, f"out={number}", cwd=folder)
             yield _limit(work, run.seconds, None, run.megabytes)
     if (log := SHARED / "data/stag_hunt_lab.csv").exists():
         columns = "subject:[Session,clientId],group:[Session,groupId],round:roundId,choice:decision,time:decisionTime"

@@ -62,6 +62,10 @@ class Game(Model):
     def play(self, choices: Sequence[Lanes]) -> Round:
         return Round(self.payoffs(choices), self.outcome(choices))
 
+    def payoffs_against(self, others: Sequence[Lanes]) -> Lanes | None:
+        """Each action's payoff against the others' choices, if that has a short cut. None replays the round."""
+        return None
+
     def payoff_range(self) -> tuple[Value, Value] | None:
         """The smallest and largest payoff. None has them found by trying every joint action."""
         return None

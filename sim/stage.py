@@ -10,6 +10,7 @@ import numpy as np
 from gamesweep.sim.errors import GamesweepError, LaneError
 from gamesweep.sim.game import Game, Round
 from gamesweep.sim.lanes import Lanes, PerAction, select, tally, where
+from gamesweep.sim.lanes.functions import per_action
 from gamesweep.sim.lanes.machine import Index, NumpyMachine
 from gamesweep.sim.lanes.values import convert, lift, to_array
 from gamesweep.sim.model import blaming
@@ -47,6 +48,11 @@ class Stage:
         return self.outcome if name == "outcome" else {"choice": self._choices, "payoff": self.payoffs}[name].at(seat)
 
     def _foregone(self, seat: Index, actions: int) -> Lanes:
+        others = [where(lift(seat) > place, *pair) for place, pair in enumerate(itertools.pairwise(self.choices))]
+        with blaming(self.game):
+            if (known := self.game.payoffs_against(others)) is not None:
+                return per_action(known).stored()
+
         def payoff(action: Index) -> Lanes:
             if isinstance(seat, int):
                 instead = [lift(action) if other == seat else choice for other, choice in enumerate(self.choices)]
@@ -80,8 +86,9 @@ def is_symmetric(game: Game, columns: Mapping[str, np.ndarray] | None = None) ->
     """Whether payoffs follow the players when they change seats, tried on many joint actions."""
     if len({tuple(game.actions_of(seat)) for seat in range(game.players)}) > 1:
         return False
-    profiles = np.random.default_rng(0).integers(len(game.actions_of(0)), size=(4096, game.players))
-    profiles = np.unique(profiles, axis=0)
+    actions = len(game.actions_of(0))
+    tries = min(4096, 2**21 // (game.players * actions))
+    profiles = np.unique(np.random.default_rng(0).integers(actions, size=(tries, game.players)), axis=0)
     seats = np.arange(game.players)
     return all(  # a swap and a rotation generate every permutation
         np.allclose(payoff_table(game, cells, profiles)[order], payoff_table(game, cells, profiles[:, order]), 1e-12, 0)

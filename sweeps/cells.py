@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gamesweep.sim.engine import WIDTH
 from gamesweep.sim.match import Match
 from gamesweep.sim.random import combine, text_key
 from gamesweep.sim.stage import RANGE, payoff_range
@@ -45,4 +46,4 @@ def round_cost(match: Match) -> float:
 
 def batch_lanes(cost: float, rows: int) -> int:
     """Enough lanes to make Python's share small, yet quick to finish and small enough for the cache."""
-    return max(16, int(min(BATCH_LANES, BATCH_NANOSECONDS / cost, BATCH_VALUES / rows)) // 16 * 16)
+    return WIDTH * max(1, int(min(BATCH_LANES, BATCH_NANOSECONDS / cost, BATCH_VALUES / rows)) // WIDTH)

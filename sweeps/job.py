@@ -25,6 +25,7 @@ class Job(ABC):
     keys: np.ndarray  # names each line
     cost: float  # roughly, the most nanoseconds that a unit can take
     batch: int  # how many units to compute at a time
+    grain = 1  # fewer units than this take no less time
 
     @abstractmethod
     def prepare(self) -> None:
@@ -37,7 +38,11 @@ class Job(ABC):
 @cache
 def engine_fingerprint() -> str:
     """Of the code that computes results outside the kernels."""
-    files = [*Path(gamesweep.sim.__file__).parent.glob("*.py"), *Path(__file__).parent.glob("*_job.py")]
+    files = [
+        Path(__file__).with_name("cells.py"),
+        *Path(gamesweep.sim.__file__).parent.glob("*.py"),
+        *Path(__file__).parent.glob("*job.py"),
+    ]
     return sha256(b"".join(file.read_bytes() for file in sorted(files, key=lambda file: file.name))).hexdigest()
 
 

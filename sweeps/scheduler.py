@@ -1,6 +1,7 @@
 """Feeds a backend with chunks of whatever is not stored yet, and stores what comes back."""
 
 import logging
+import math
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -92,8 +93,7 @@ class Scheduler:
             job = work.job
             rate = self.rates.get(job, 0.25e9 / job.cost)
             fair = max(self.unsent / job.cost / (2 * slots), rate * seconds / 8)  # so that all slots end together
-            units = self.chunk or max(1, int(min(rate * seconds, fair)))
-            units += -units % 16 if units > 1 and not self.chunk else 0
+            units = self.chunk or job.grain * math.ceil(min(rate * seconds, fair) / job.grain)
             part = replace(work, spans=work.spans.cut(work.done, work.done + units), done=0)
             if work.done + units < work.spans.size:
                 self.queue.appendleft(replace(work, done=work.done + units))

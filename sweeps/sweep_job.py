@@ -46,7 +46,7 @@ class SweepJob(Job):
         structure = repr([match.game.structure(), *(rule.structure() for rule in rules)])
         # How long a run may last does not enter its stream, so a longer run extends a shorter one.
         self.streams = cells.keys(structure, ["seed", *(n for n in match.shared if n.startswith("game.")), *seats])
-        self.keys = cells.keys(self.streams, [n for n in match.shared if n.startswith(("max_rounds", "stop."))])
+        self.keys = cells.keys(self.streams, [name for name in match.shared if not name.startswith("game.")])
 
         every = measures(match)
         self.sources = [name for name, rows in match.outputs.items() for _ in range(rows.start, rows.stop)]
@@ -60,7 +60,7 @@ class SweepJob(Job):
         self.shelf = shelf_name("sweep", engine.kernel.fingerprint, self.stored, self.snapshots)
         self.cost = round_cost(match) * float(cells.columns["max_rounds"].max())
         rows = engine.carried_rows + engine.output_rows + len(self.snapshots) * len(self.traced)
-        self.batch = batch_lanes(self.cost, rows)
+        self.batch, self.grain = batch_lanes(self.cost, rows), engine.kernel.width
 
     def prepare(self) -> None:
         self.engine.kernel.prepare()

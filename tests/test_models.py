@@ -70,6 +70,16 @@ def test_the_lowest_unique_number_wins(case):
     )
 
 
+@pytest.mark.parametrize("game", [Luig(players=4, limit=4), MinimumEffort(players=4, levels=4)])
+def test_foregone_payoffs_are_those_of_the_other_choice(game):
+    profiles = np.array(list(product(range(4), repeat=4)))
+    for seat, action in product(range(4), repeat=2):
+        with NumpyMachine().running():
+            foregone = fact_rows(stage_of(game, profiles.T), {"foregone": 4}, seat, (256,))[action]
+        instead = np.where(np.arange(4) == seat, action, profiles)
+        assert foregone.tolist() == payoff_table(game, {}, instead)[seat, 0].tolist()
+
+
 @pytest.mark.parametrize("game", [*GAMES, MinimumEffort(players=2, benefit=0.1, cost=0.3)])
 def test_payoff_ranges_and_symmetry(game):
     table = payoff_table(

@@ -79,7 +79,7 @@ def _option(request: Request, key: str, name: str) -> str:
 def compose(request: Request, values: Mapping[str, Any]) -> Tree:
     """The config for these choices of groups and values, with interpolations left as they are."""
     groups = {key: name for key, name in values.items() if is_group(key)}
-    for file in _listed(values.get("models")):
+    for file in listed(values.get("models")):
         request.catalogue.load(str(file), "models")
     if (chosen := repr(groups)) not in request.composed:
         request.composed[chosen] = _compose_groups(request, groups)
@@ -102,7 +102,7 @@ def _compose_groups(request: Request, groups: Mapping[str, Any]) -> Tree:
     return tree
 
 
-def _listed(value: Any) -> list[Any]:
+def listed(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value] * (value is not None)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gamesweep.conf.schema import MOST_CELLS, Settings
-from gamesweep.config.compose import leaves
+from gamesweep.config.compose import leaves, listed
 from gamesweep.config.request import Interval, Request, read_axis
 from gamesweep.sim.errors import GamesweepError
 
@@ -59,8 +59,8 @@ def pairings(settings: Settings) -> list[list[str]]:
 
 def blocks(request: Request, settings: Settings) -> list[Block]:
     """The union of a config's grids. The command line's axes join each of them, and its values pin their keys."""
-    grids = settings.grid if isinstance(settings.grid, list | tuple) else [settings.grid or {}]
-    if not grids or not all(isinstance(grid, dict) for grid in grids):
+    grids = listed(settings.grid or {})
+    if not all(isinstance(grid, dict) for grid in grids):
         raise GamesweepError("grid must map keys to values, or be a list of such maps")
     axes = [{key.lstrip("+"): read_axis(key, values) for key, values in leaves(grid)} | request.axes for grid in grids]
     for key in (key for keys in pairings(settings) for key in keys):

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, replace
 import pandas as pd
 
 from gamesweep.conf.schema import Data
-from gamesweep.config.compose import leaves
+from gamesweep.config.compose import leaves, listed
 from gamesweep.files.table import Table, plain, read_table
 from gamesweep.sim.errors import GamesweepError
 
@@ -87,7 +87,7 @@ class Log:
         notes = [f"Read {len(table.cells):,} rows of {table.name} as {kind}."]
         for name, value in leaves(data.where):
             cells = table.cells[table.column(name, "data.where")]
-            if not (kept := same_text(cells, value if isinstance(value, list | tuple) else [value]) >= 0).any():
+            if not (kept := same_text(cells, listed(value)) >= 0).any():
                 raise GamesweepError(
                     f"data.where.{name}={value} matches no row; it has: {', '.join(cells.unique()[:20])}"
                 )

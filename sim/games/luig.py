@@ -31,5 +31,8 @@ class Luig(Contest):
         unique = tally(choices, self.limit) == 1
         return where(unique, PerAction.indices(self.limit), self.limit).min()
 
+    def payoffs_against(self, others: Sequence[Lanes]) -> Lanes:
+        return (tally(others, self.limit) == 0) & (PerAction.indices(self.limit) < self.winning(others))
+
     def equilibrium(self) -> Sequence[Value]:
         return luig_equilibrium(self.players, self.limit)
