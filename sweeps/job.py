@@ -76,7 +76,9 @@ def compute(job: Job, spans: Spans, budget: float) -> Chunk:
     for low in range(0, spans.size, job.batch):
         some = spans.cut(low, low + job.batch)
         line, index = some.units()
-        batches.append(pa.record_batch({"key": job.keys[line], "index": index, **job.run(some)}))
+        columns = {"key": job.keys[line], "index": index, **job.run(some)}
+        schema = pa.schema(pa.field(name, pa.from_numpy_dtype(c.dtype), nullable=False) for name, c in columns.items())
+        batches.append(pa.record_batch(columns, schema))
         size += batches[-1].get_total_buffer_size()
         if time.perf_counter() - started > budget or size > CHUNK_BYTES:
             break

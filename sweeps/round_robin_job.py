@@ -44,7 +44,7 @@ class RoundRobinJob(Job):
         numbers = ["seed", *(name for name in match.shared if name.startswith("game."))]
         self.streams = cells.keys(match.game.structure() + roster.digest(), numbers)
         self.samples = cells.keys("sample", ["seed"])  # every setting of the game meets the same groups
-        self.keys = cells.keys(combine(self.streams, text_key(f"{repetitions} {sampled}")), match.shared)
+        self.keys = self.cells.keys(combine(self.streams, text_key(f"{repetitions} {sampled}")), match.shared)
         self.shelf = shelf_name("groups", engine.kernel.fingerprint, self.outcomes)
         game_cost = round_cost(match) * float(cells.columns["max_rounds"].max())
         self.cost = game_cost * repetitions

@@ -1,8 +1,9 @@
-"""Stored rows, found by key and index. Each part is a Parquet file named after its own checksum."""
+"""Stored rows, found by key and index. Each part is a Parquet file whose name ends in its own checksum."""
 
 import logging
+import zlib
 from collections.abc import Iterator, Sequence
-from hashlib import sha256
+from uuid import uuid4
 
 import numpy as np
 import pandas as pd
@@ -20,8 +21,8 @@ MOST_PARTS, MERGED_PARTS = 200, 64
 RUN = np.dtype([("key", "u8"), ("start", "i8"), ("stop", "i8"), ("part", "i8"), ("group", "i8"), ("offset", "i8")])
 
 
-def _part_name(content: pa.Buffer) -> str:
-    return f"{sha256(content).hexdigest()[:32]}.parquet"
+def _name_ending(content: pa.Buffer) -> str:
+    return f"-{zlib.crc32(content):08x}.parquet"
 
 
 def _rows_in(size: int, schema: pa.Schema) -> int:
@@ -40,7 +41,7 @@ class Shelf:
         self._runs: dict[int, np.ndarray] = {}  # each part's stretches of consecutive rows
         for part in filter(lambda part: part.endswith(".parquet"), folder.files(self.directory)):
             content = folder.read(path := f"{self.directory}/{part}")
-            if _part_name(content) == part:
+            if part.endswith(_name_ending(content)):
                 file = pq.ParquetFile(content)
                 groups = (file.read_row_group(group, ["key", "index"]) for group in range(file.num_row_groups))
                 self._register(part, content.size, file.schema_arrow, groups)
@@ -66,14 +67,13 @@ class Shelf:
             self.unsaved = []
             self._merge()
 
-    def _write(self, table: pa.Table) -> str:
-        # Dictionaries and statistics would cost the driver more than all the rest, and nothing here reads them.
+    def _write(self, table: pa.Table) -> None:
+        # Compression, dictionaries and statistics would each cost the driver more than all the rest.
         rows, sink = _rows_in(ROW_GROUP_BYTES, table.schema), pa.BufferOutputStream()
-        pq.write_table(table, sink, rows, use_dictionary=False, write_statistics=False, compression="lz4")
-        name = _part_name(content := sink.getvalue())
+        pq.write_table(table, sink, rows, use_dictionary=False, write_statistics=False, compression="none")
+        name = uuid4().hex[:16] + _name_ending(content := sink.getvalue())
         self.folder.write(f"{self.directory}/{name}", content)
         self._register(name, content.size, table.schema, (table.slice(at, rows) for at in range(0, len(table), rows)))
-        return name
 
     def _merge(self) -> None:
         """Saving every few seconds would leave thousands of files, so the smallest are joined."""

@@ -46,7 +46,7 @@ class SweepJob(Job):
         structure = repr([match.game.structure(), *(rule.structure() for rule in rules)])
         # How long a run may last does not enter its stream, so a longer run extends a shorter one.
         self.streams = cells.keys(structure, ["seed", *(n for n in match.shared if n.startswith("game.")), *seats])
-        self.keys = cells.keys(self.streams, [name for name in match.shared if not name.startswith("game.")])
+        self.keys = self.cells.keys(self.streams, [name for name in match.shared if not name.startswith("game.")])
 
         every = measures(match)
         self.sources = [name for name, rows in match.outputs.items() for _ in range(rows.start, rows.stop)]
