@@ -93,6 +93,7 @@ class Settings:
     fit: Fit = Fit()
     agents: str | None = None
     rounds: int | None = parameter(None, 1, 1e9)
+    fresh: bool = False
     sample: int | None = parameter(None, 2, 1e10)
     max_groups: int = parameter(30_000_000, 1, MOST_RUNS)
 
@@ -102,7 +103,7 @@ class Settings:
 
 EVERYWHERE = {"kind", "title", "out", "seed", "report", "dry_run", "debug", "workers", "backend", "models", "game"}
 _PLAY, _GRID = {"replicates", "measure"}, {"grid", "paired", "design", "samples"}
-_FIT, _GROUPS = {"data", "rules", "fit"}, {"rounds", "sample", "max_groups"}
+_FIT, _GROUPS = {"data", "rules", "fit"}, {"rounds", "fresh", "sample", "max_groups"}
 # A key that an experiment would ignore is refused, since whoever set it expected something else.
 USES: dict[str, set[str]] = {
     "sweep": _PLAY

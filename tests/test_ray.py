@@ -3,7 +3,6 @@
 import ipaddress
 import os
 import shutil
-import signal
 import socket
 import subprocess
 import sys
@@ -57,21 +56,32 @@ def cluster():
         cluster.close()
 
 
+def frozen_worker(cluster, node, driver):
+    """A node's worker, stopped in the middle of a chunk."""
+    while True:
+        wait_for(lambda: cluster.busy_worker(node), driver)
+        if worker := cluster.busy_worker(node):
+            worker.suspend()
+            if cluster.busy_worker(node) == worker:
+                return worker
+            worker.resume()
+
+
 def survive(cluster, work):
     """Kills a worker, then its node, and adds a node, which must take part; all in the middle of one run."""
     victim, other = (node for node in cluster.nodes[1:] if node.poll() is None)
     arguments = [*COMMAND, *work, "out=ray", f"backend.address={cluster.address}"]
     driver = subprocess.Popen(arguments, env=os.environ | cluster.env, stderr=subprocess.PIPE, text=True)
     try:
-        wait_for(lambda: cluster.busy_worker(victim) and cluster.busy_worker(other), driver)
-        (held := cluster.busy_worker(other)).send_signal(signal.SIGSTOP)  # keeps the run from ending too soon
-        wait_for(lambda: (worker := cluster.busy_worker(victim)) and not worker.kill(), driver)
-        wait_for(lambda: cluster.busy_worker(victim), driver)
+        held = frozen_worker(cluster, other, driver)  # keeps the run from ending too soon
+        (worker := frozen_worker(cluster, victim, driver)).kill()
+        worker.wait(60)
+        frozen_worker(cluster, victim, driver)
         kill_tree(victim.pid)
         victim.wait()
         late = cluster.add_node()
         wait_for(lambda: cluster.busy_worker(late), driver)
-        held.send_signal(signal.SIGCONT)
+        held.resume()
         said = driver.communicate(timeout=200)[1]
     finally:
         driver.kill()

@@ -95,6 +95,17 @@ def test_agents_go_on_from_their_state_or_start_afresh():
     agents = pd.DataFrame([certain, {"agent": "b", "rule": "reinforcement", "alpha": 1e-9}])
     seats = gamesweep.round_robin(agents, "stag_hunt", replicates=20_000, rounds=10).seats()
     assert seats.payoff.tolist() == pytest.approx([40, 40, 20, 25, 15, 15], abs=0.2)
+    fresh = gamesweep.round_robin(agents, "stag_hunt", replicates=20_000, rounds=1, fresh=True).standings
+    assert fresh.payoff.tolist() == pytest.approx([1.5, 1.5], abs=0.03)
+
+
+def test_a_fitted_equilibrium_player_follows_new_payoffs():
+    log = pd.DataFrame(
+        {"group": 1, "subject": list("abab"), "round": [1, 1, 2, 2], "choice": ["stag"] * 2 + ["hare"] * 2}
+    )
+    agents = gamesweep.calibrate(log, "stag_hunt", ["equilibrium"]).agents
+    cells = gamesweep.round_robin(agents, "stag_hunt", {"game.stag": [2, 10]}, replicates=2000).summary
+    assert cells.stag_stag.tolist() == pytest.approx([0.25, 0.01], abs=0.005)
 
 
 def test_agents_go_on_counting_their_rounds():

@@ -29,6 +29,10 @@ class Agents:
     cohorts: Sequence[Cohort]
     synthetic: bool
 
+    def seated(self, seat: int) -> list[Cohort]:
+        """The cohorts that may hold a seat."""
+        return [cohort for cohort in self.cohorts if self.roles[cohort.members[0]] in (0, seat + 1)]
+
     def listing(self) -> pd.DataFrame:
         rules = np.empty(self.names.size, object)
         for cohort in self.cohorts:
@@ -51,6 +55,7 @@ class Agents:
             for cohort in self.cohorts
         ]
         state = list(dict.fromkeys(name for cohort in self.cohorts for name in cohort.learner.columns))
+        state = [name for name in state if any(name in frame for frame in frames)]
         table = self.listing().join(pd.concat(frames))
         return table[[*table.columns.drop(["mu", *state, "rounds"]), "mu", *state, "rounds"]]
 

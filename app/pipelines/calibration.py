@@ -114,7 +114,10 @@ class CalibrationPlan(Plan):
         cohorts = []
         for candidate, frame in zip(self.candidates, estimates):
             if len(frame := frame[frame.rule == chosen[frame.index]]):
-                names = [*candidate.learner.rule.numbers(), *candidate.learner.columns, "rounds"]
+                learner = candidate.learner
+                # A state that owes nothing to the subject, like the equilibrium's mix, must follow any new payoffs.
+                personal = learner.learns or learner.rule.evident(np.empty(0))
+                names = [*learner.rule.numbers(), *(learner.columns if personal else ()), "rounds"]
                 columns = {name: frame[name].to_numpy(float) for name in names}
                 cohorts.append(Cohort(candidate.learner, candidate.seat, frame.index.to_numpy(), columns))
         agents = self._agents(cohorts)

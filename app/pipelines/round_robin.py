@@ -77,41 +77,43 @@ class RoundRobinPlan(Plan):
         symmetric = all(is_symmetric(scenario.game, scenario.cells.columns) for scenario in grid[0])
         return RoundRobinPlan(settings, name, grid, [file.agents(scenario.game, symmetric) for scenario in grid[0]])
 
-    def _part(self, scenario: Scenario, agents: Agents) -> _Part:
-        game, cells, settings = scenario.game, scenario.cells, self.settings
-        if (repetitions := cells.columns["replicates"]).size > 1:
-            raise GamesweepError("replicates cannot be swept in a round robin")
-        groups: Groups | Listed = groups_of(agents.roles, game, settings, len(self.labels))
+    def _engine(self, game: Game, agents: Agents) -> tuple[Match, Engine]:
+        if (structure := game.structure()) not in self._engines:
+            rules = [[cohort.learner.rule for cohort in agents.seated(seat)] for seat in range(game.players)]
+            erring = (c.columns["mu"].any() or type(c.learner.rule).error is not Rule.error for c in agents.cohorts)
+            match = Match.of(game, rules, agents=True, errors=any(erring))
+            self._engines[structure] = match, Engine.of(match, debug=self.settings.debug)
+        return self._engines[structure]
+
+    def _roster(self, match: Match, agents: Agents) -> Roster:
+        groups: Groups | Listed = groups_of(agents.roles, match.game, self.settings, len(self.labels))
         if self.listed:
             number = {name: position for position, name in enumerate(agents.names)}
             groups = Listed(tuple(tuple(sorted(number[name] for name in group)) for group in self.listed))
-        seated = [[c for c in agents.cohorts if agents.roles[c.members[0]] in (0, s + 1)] for s in range(game.players)]
-        errors = any(c.columns["mu"].any() or type(c.learner.rule).error is not Rule.error for c in agents.cohorts)
-        rules = [[cohort.learner.rule for cohort in cohorts] for cohorts in seated]
-        if (structure := game.structure()) not in self._engines:
-            match = Match.of(game, rules, agents=True, errors=errors)
-            self._engines[structure] = match, Engine.of(match, debug=settings.debug)
-        match, engine = self._engines[structure]
-        if repetitions[0] * engine.output_rows > MOST_VALUES:
-            raise GamesweepError(
-                f"replicates must be at most {MOST_VALUES // engine.output_rows:,} in this round robin"
-            )
-
         kinds = np.empty(agents.names.size, np.int64)
         inputs = np.zeros((max(map(match.seat_rows, match.seats)), kinds.size))
         for cohort in agents.cohorts:
-            learner, bench = cohort.learner, match.seats[cohort.seat]
+            learner, first = cohort.learner, match.seats[cohort.seat].parameters
+            kinds[cohort.members] = [other is cohort for other in agents.seated(cohort.seat)].index(True)
+            for row, name in enumerate(learner.rule.numbers()):
+                inputs[row, cohort.members] = cohort.columns[name]
+            brought = {"rounds": 0.0} if self.settings.fresh and learner.learns else cohort.columns
+            for row, name in enumerate(["rounds", *learner.columns], first):
+                inputs[row, cohort.members] = brought.get(name, np.nan)  # nan asks for the rule's own start
+        return Roster(groups, kinds, inputs)
+
+    def _part(self, scenario: Scenario, agents: Agents) -> _Part:
+        cells, (match, engine) = scenario.cells, self._engine(scenario.game, agents)
+        if (repetitions := cells.columns["replicates"]).size > 1:
+            raise GamesweepError("replicates cannot be swept in a round robin")
+        if repetitions[0] > (most := MOST_VALUES // engine.output_rows):
+            raise GamesweepError(f"replicates must be at most {most:,} in this round robin")
+        for cohort in agents.cohorts:
             own = {f"agent.{name}": column[:, None] for name, column in cohort.columns.items()}
-            learner.check(game, cohort.seat, {**cells.columns, **own}, "agent.")
-            kinds[cohort.members] = [c is cohort for c in seated[cohort.seat]].index(True)
-            for row, name in [
-                *enumerate(learner.rule.numbers()),
-                *enumerate(["rounds", *learner.columns], bench.parameters),
-            ]:
-                inputs[row, cohort.members] = cohort.columns.get(name, np.nan)  # nan: the rule's own start
-        sample = None if self.listed else settings.sample
-        job = RoundRobinJob(match, cells, engine, Roster(groups, kinds, inputs), int(repetitions[0]), bool(sample))
-        return _Part(scenario, job, np.full(cells.count, sample or groups.count))
+            cohort.learner.check(scenario.game, cohort.seat, {**cells.columns, **own}, "agent.")
+        roster, sample = self._roster(match, agents), None if self.listed else self.settings.sample
+        job = RoundRobinJob(match, cells, engine, roster, int(repetitions[0]), bool(sample))
+        return _Part(scenario, job, np.full(cells.count, sample or roster.groups.count))
 
     def loads(self) -> Sequence[Load]:
         rounds = [
