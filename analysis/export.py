@@ -11,6 +11,7 @@ import pyarrow.csv
 FORMULA = r"^('*[-=+@\t\r])"
 NUMBER = r"[-+]?\d+(?:\.\d+)?"
 LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {"\n": " ", "[": "{[}", "]": "{]}", "*": "{*}"}
+LATEX |= {"±": r"$\pm$"}
 LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
 LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "≥": r"$\geq$", "≤": r"$\leq$", "α": r"$\alpha$", "μ": r"$\mu$"}
 
@@ -45,13 +46,17 @@ def shown(value: object, column: str) -> str:
         return f"{number:.{max(0, 1 - math.floor(math.log10(number))) if 1e-7 < number < 10 else 0}f}"
     return (
         f"{number:g}"
-        if "." in column or column in ("seed", "max_rounds")
+        if re.match(r"\w+\.\w|seed$|max_rounds$", column)
         else f"{number:z.{3 if abs(number) < 100 else 1}f}"
     )
 
 
-def cells(frame: pd.DataFrame) -> list[list[str]]:
-    return [[shown(value, str(name)) for value, name in zip(row, frame)] for row in frame.astype(object).to_numpy()]
+def readable(frame: pd.DataFrame) -> pd.DataFrame:
+    """As text, with each standard error beside its mean."""
+    text = pd.DataFrame({name: [shown(value, name) for value in column.astype(object)] for name, column in frame.items()})
+    for name in [name for name in text if f"{name}_se" in text]:
+        text[name] = [f"{mean} ± {error}" if error else mean for mean, error in zip(text[name], text.pop(f"{name}_se"))]
+    return text
 
 
 def latex(frame: pd.DataFrame, title: str, note: str) -> bytes:
@@ -60,8 +65,9 @@ def latex(frame: pd.DataFrame, title: str, note: str) -> bytes:
     def escaped(text: object) -> str:
         return str(text).translate(str.maketrans(LATEX))
 
-    header, *rows = (" & ".join(map(escaped, row)) + r" \\" for row in [list(frame.columns), *cells(frame)])
-    alignment = "".join("l" if dtype.kind == "O" else "r" for dtype in frame.dtypes)
+    text = readable(frame)
+    header, *rows = (" & ".join(map(escaped, row)) + r" \\" for row in [text.columns, *text.to_numpy()])
+    alignment = "".join("l" if dtype.kind == "O" else "r" for dtype in frame.dtypes[text.columns])
     lines = [r"\begin{table}", r"\centering", rf"\caption{{{escaped(f'{title}. {note}'.strip())}}}"]
     lines += [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
     return "\n".join([*lines, r"\end{tabular}", r"\end{table}", ""]).encode()

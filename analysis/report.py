@@ -45,12 +45,13 @@ def report_files(
         note = table.note + f" Only part of the table is shown; all of it is in {name}.csv." * (
             frame.shape != table.frame.shape
         )
-        columns = [(name, dtype.kind != "O") for name, dtype in frame.dtypes.items()]
+        text = export.readable(frame)
+        columns = [(name, frame[name].dtype.kind != "O") for name in text]
         return {
             "title": title,
             "note": note,
             "columns": columns,
-            "rows": export.cells(frame),
+            "rows": text.to_numpy().tolist(),
             "open": len(frame) <= OPEN_ROWS,
         }
 
