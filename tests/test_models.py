@@ -105,6 +105,7 @@ def test_reinforcement_by_hand():
     # Both Stag: p = 1/2 + 1/2 * 1/2 * 4/4. Then a lone Stag still reinforces: p += 1/2 * 1/4 * 4/(4*2).
     assert after(RULES["reinforcement"](alpha=0.5), StagHunt(), (0, 0))[1] == [0.75, 0.25]
     assert after(RULES["reinforcement"](alpha=0.5), StagHunt(), (0, 0), (0, 1))[1] == [0.8125, 0.1875]
+    assert after(RULES["reinforcement"](alpha=0.5), Luig(), (1, 0, 0))[1] == pytest.approx([1 / 6, 2 / 3, 1 / 6])
 
 
 @pytest.mark.parametrize("rule", ["al1", "al3", "ni"])

@@ -91,7 +91,7 @@ def test_same_bits_in_any_order_of_agents_and_chunks():
 
 
 def test_agents_go_on_from_their_state_or_start_afresh():
-    certain = {"agent": "a", "rule": "reinforcement", "alpha": 0.5, "p1": 1, "p2": 0, "earned1": 0, "earned2": 0}
+    certain = {"agent": "a", "rule": "reinforcement", "alpha": 0.5, "p": 1, "earned1": 0, "earned2": 0}
     agents = pd.DataFrame([certain, {"agent": "b", "rule": "reinforcement", "alpha": 1e-9}])
     seats = gamesweep.round_robin(agents, "stag_hunt", replicates=20_000, rounds=10).seats()
     assert seats.payoff.tolist() == pytest.approx([40, 40, 20, 25, 15, 15], abs=0.2)

@@ -1,6 +1,6 @@
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from gamesweep.sim.lanes import Lanes, where
+from gamesweep.sim.lanes import Lanes, Value, where
 from gamesweep.sim.lanes.functions import fused
 from gamesweep.sim.parameters import parameter
 from gamesweep.sim.rule import Feedback, Rule, Seat, State
@@ -19,15 +19,15 @@ class Reinforcement(Rule):
         return {"payoffs of at least 0, and one above 0": (seat.worst_payoff >= 0) & (seat.best_payoff > 0)}
 
     def start(self, state: State, seat: Seat) -> None:
-        state.p = seat.each(1 / seat.actions)
+        state.p = 0.5 if seat.actions == 2 else seat.each(1 / seat.actions)  # of two actions, the first's is enough
         state.earned = seat.each(0.0)
 
-    def probabilities(self, state: State) -> Lanes:
-        return state.p
+    def probabilities(self, state: State) -> Lanes | Sequence[Value]:
+        return [state.p, 1 - state.p] if len(state.earned) == 2 else state.p
 
     def update(self, state: State, seen: Feedback) -> None:
         earned = state.earned[seen.choice] + seen.payoff
         state.earned = where(seen.chosen, earned, state.earned)
         step = self.alpha / seen.best_payoff * (1 / seen.round) * earned
-        faded = fused(-step, state.p, state.p)
-        state.p = where(seen.chosen, faded + step, faded)
+        towards = seen.chosen[0] if seen.actions == 2 else seen.chosen
+        state.p = fused(step, towards - state.p, state.p)
