@@ -53,7 +53,9 @@ def shown(value: object, column: str) -> str:
 
 def readable(frame: pd.DataFrame) -> pd.DataFrame:
     """As text, with each standard error beside its mean."""
-    text = pd.DataFrame({name: [shown(value, name) for value in column.astype(object)] for name, column in frame.items()})
+    text = pd.DataFrame(
+        {name: [shown(value, name) for value in column.astype(object)] for name, column in frame.items()}
+    )
     for name in [name for name in text if f"{name}_se" in text]:
         text[name] = [f"{mean} ± {error}" if error else mean for mean, error in zip(text[name], text.pop(f"{name}_se"))]
     return text

@@ -4,6 +4,7 @@ import logging
 import os
 import shutil
 import signal
+import socket
 import sys
 import tempfile
 import threading
@@ -23,6 +24,7 @@ QUIET = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
 }
 LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+CONNECT_SECONDS = 20
 SCRATCH_LIMIT = 39  # characters; Ray's socket paths grow from it
 
 
@@ -39,6 +41,13 @@ def _staged_package(directory: Path) -> str:
         shutil.copytree(source, root / package.__name__.split(".")[1], ignore=shutil.ignore_patterns("__pycache__"))
     (root / "__init__.py").touch()
     return str(root)
+
+
+def _require_listener(address: str) -> None:
+    """Ray would go on trying a dead address for many minutes."""
+    host, _, port = address.rpartition(":")
+    if port.isdigit() and "://" not in host:
+        socket.create_connection((host.strip("[]"), int(port)), timeout=CONNECT_SECONDS).close()
 
 
 def _start_embedded(stack: ExitStack, workers: int) -> dict[str, Any]:
@@ -69,6 +78,7 @@ def connected(address: str | None, workers: int) -> Iterator[dict[str, Any]]:
             handler = signal.getsignal(signal.SIGTERM)
             stack.callback(ray.shutdown)
             try:
+                _require_listener(address or "")
                 ray.init(**options, logging_level=logging.ERROR, log_to_driver=False)
             except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
                 what = "start Ray" if embedded else f"join the Ray cluster at {address}"

@@ -45,6 +45,8 @@ def summary():
         ("game=stagg_hunt", "did you mean stag_hunt?"),
         ("experiment=stag_hunt/fig9", "experiment=stag_hunt/fig9 is unknown"),
         ("backend=dask", "backend=dask is unknown"),
+        ("player1=ewa", "write rule@player1=ewa"),
+        ("experiment=round_robin max_rounds=9", "use rounds"),
         ("player3.mu=0.1", "stag_hunt has only 2 players"),
         ("rule@player1=ni", "ni cannot play stag_hunt: the rule follows a winning action"),
         ("-m game.alone=0,-1", "reinforcement cannot play stag_hunt: the rule needs payoffs of at least 0"),
@@ -75,6 +77,11 @@ def test_an_unwritable_out_gives_one_line():
     Path("file").touch()
     done = command("out=file/out", check=False)
     assert done.returncode == 1 and re.fullmatch(r"gamesweep: out: cannot write to file/out: .*\n", done.stderr)
+
+
+def test_a_path_may_hold_any_character(cli):
+    cli("replicates=2", "report=false", out := r"out=a,b (1)'s\é")
+    assert Path(out[4:], "summary.csv").exists()
 
 
 def test_help_imports_nothing_heavy():

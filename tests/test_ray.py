@@ -46,6 +46,11 @@ def test_embedded_ray_gives_the_same_bits_stays_on_loopback_and_ends(workers):
     assert_same_results("local", "ray")
 
 
+def test_a_dead_address_is_reported_at_once():
+    done = command(f"backend.address=127.0.0.1:{free_port()}", check=False)
+    assert done.returncode == 1 and "backend.address: cannot join the Ray cluster" in done.stderr
+
+
 @pytest.fixture
 def cluster():
     cluster = Cluster()

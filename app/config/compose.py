@@ -22,6 +22,7 @@ from gamesweep.sim.errors import GamesweepError, unknown
 from gamesweep.sim.parameters import build
 
 CONF = Path(gamesweep.conf.__file__).parent
+TWINS = {"rounds": ["max_rounds"], "max_rounds": ["rounds"], "rule": ["rules"], "rules": ["rule"]}
 Tree = dict[str, Any]
 
 
@@ -78,7 +79,7 @@ def _option(request: Request, key: str, name: str) -> str:
 
 def compose(request: Request, values: Mapping[str, Any]) -> Tree:
     """The config for these choices of groups and values, with interpolations left as they are."""
-    groups = {key: name for key, name in values.items() if is_group(key)}
+    groups = {key: name for key, name in values.items() if is_group(key) and name is not None}
     for file in listed(values.get("models")):
         request.catalogue.load(str(file), "models")
     if (chosen := repr(groups)) not in request.composed:
@@ -154,12 +155,14 @@ def typed(tree: Tree) -> Settings:
     if "players" in tree:
         raise GamesweepError("the key players is unknown; did you mean game.players?")
     seats = {key: node for key, node in tree.items() if SEAT.fullmatch(str(key))}
+    for seat, node in seats.items():
+        if not isinstance(node, dict):
+            raise GamesweepError(f"{seat} takes keys, as in {seat}.mu=0.1; to name its rule, write rule@{seat}={node}")
     settings = build(Settings, {key: node for key, node in tree.items() if key not in seats} | {"players": seats})
     for key in tree if settings.kind in USES else ():
         if top_key(key) not in EVERYWHERE | USES[settings.kind]:
             kinds = [kind for kind in ("sweep", "round_robin", "calibrate", "study") if top_key(key) in USES[kind]]
-            twin = {"rounds": "; use max_rounds", "max_rounds": "; a round robin takes rounds"}.get(key, "")
-            raise GamesweepError(
-                f"{key} has no effect in a {settings.kind}, only in: {', '.join(kinds) or 'others'}{twin}"
-            )
+            twin = next(filter(USES[settings.kind].__contains__, TWINS.get(key, ())), None)
+            mend = f"use {twin}" if twin else f"it is for: {', '.join(kinds) or 'other experiments'}"
+            raise GamesweepError(f"{key} has no effect in a {settings.kind} experiment; {mend}")
     return settings

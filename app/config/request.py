@@ -16,6 +16,7 @@ from gamesweep.conf.schema import MOST_CELLS
 from gamesweep.sim.errors import GamesweepError
 
 GROUPS = ("experiment", "game", "rule", "backend")
+VERBATIM = ("out", "agents", "data.path", "title")
 SEAT = re.compile(r"player[1-9]\d*")
 
 
@@ -43,11 +44,16 @@ class Request:
     @staticmethod
     def parse(overrides: Sequence[str], multirun: bool, config_dirs: Sequence[str] = ()) -> "Request":
         request = Request({}, config_dirs=tuple(config_dirs))
-        for override in map(_parse, overrides):
-            key = override.get_key_element().lstrip("+~")
+        for text in overrides:
+            key, _, value = text.partition("=")
+            # A path is taken as it stands: it may hold characters that the grammar keeps for itself.
+            override = None if key in VERBATIM and value and value[0] not in "'\"$" else _parse(text)
+            key = override.get_key_element().lstrip("+~") if override else key
             if key in request.values or key in request.axes:
                 raise GamesweepError(f"{key} is given twice; give it once")
-            if not override.is_sweep_override():
+            if override is None:
+                request.values[key] = value
+            elif not override.is_sweep_override():
                 request.values[key] = None if override.is_delete() else override.value()
             elif multirun:
                 request.axes[key] = _axis(key, override)
@@ -57,13 +63,10 @@ class Request:
 
 
 def _parse(text: str) -> Override:
-    key, _, value = text.partition("=")
-    if key in ("out", "agents", "data.path", "title") and value and value[0] not in "'\"$":
-        text = f"{key}='{value.replace(chr(39), chr(92) + chr(39))}'"  # paths hold characters that the grammar keeps
     try:
         return OverridesParser.create().parse_overrides([text])[0]
     except HydraException as error:
-        cause = str(error).splitlines()[0]
+        cause = str(error).splitlines()[0].partition(" expecting")[0]
         raise GamesweepError(f"cannot read {text!r} ({cause}): write key=value, with quotes round odd text") from error
 
 
