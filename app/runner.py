@@ -1,41 +1,28 @@
 """From a request to results: plan everything, then compute what is missing, then publish."""
 
 import json
-import logging
 import os
 import platform
-from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
-from gamesweep.conf.schema import EVERYWHERE, USES, Settings
-from gamesweep.config.compose import Tree, assign, compose, leaves, resolve, top_key, typed
+from gamesweep.config.compose import Tree, assign, compose, leaves, resolve, typed
 from gamesweep.config.grid import first_values
 from gamesweep.config.request import Request
 from gamesweep.config.scenario import make_game, make_rules
-from gamesweep.files.laboratory import read_laboratory
-from gamesweep.files.log import Log
 from gamesweep.manifest import MANIFEST, Manifest, Section, checksum
-from gamesweep.pipelines.calibration import CalibrationPlan
 from gamesweep.pipelines.check import check_contract
-from gamesweep.pipelines.luig_paper import luig_studies
 from gamesweep.pipelines.plan import Plan, estimate
-from gamesweep.pipelines.round_robin import RoundRobinPlan
-from gamesweep.pipelines.study import StudyPlan
-from gamesweep.pipelines.sweep import SweepPlan
+from gamesweep.planning import make_plans
 from gamesweep.publish import publish
 from gamesweep.results import Results
 from gamesweep.session import Session
 from gamesweep.sim.errors import GamesweepError
-from gamesweep.sim.game import Game
-from gamesweep.sim.parameters import fields
 from gamesweep.sweeps.folder import Folder, without_credentials
 from gamesweep.sweeps.job import engine_fingerprint
 
-log = logging.getLogger("gamesweep")
 LIBRARIES = ("gamesweep", "hydra-core", "llvmlite", "numpy", "pandas", "pyarrow", "ray", "scipy")
 
 
@@ -50,57 +37,6 @@ class FailedCellsError(GamesweepError):
             named = "; ".join(" ".join(f"{key}={value}" for key, value in row.items()) for row in rows if row)
             lines.append(f"  {named or 'the only cell'}{'; ...' * (len(cells) > 5)}: {cause}")
         super().__init__("\n".join(lines))
-
-
-def _plans(request: Request, settings: Settings, name: str) -> list[Plan]:
-    catalogue = request.catalogue
-    for file in settings.models:
-        catalogue.load(file, "models")
-    if request.axes and "grid" not in USES.get(settings.kind, ()):
-        raise GamesweepError(f"{next(iter(request.axes))}: only a sweep or a round robin takes several values of a key")
-    match settings.kind:
-        case "sweep":
-            return [SweepPlan(request, settings, name)]
-        case "round_robin":
-            return [RoundRobinPlan.of(request, settings, name)]
-        case "calibrate" | "study":
-            laboratory = read_laboratory(Log.read(settings.data), make_game(catalogue, settings))
-            return [(StudyPlan if settings.kind == "study" else CalibrationPlan)(catalogue, settings, name, laboratory)]
-        case "luig_paper":
-            return list(luig_studies(catalogue, settings))
-        case "collection":
-            return _collection(request, settings)
-    raise GamesweepError(f"an experiment of kind {settings.kind} computes nothing, so it has no plan")
-
-
-def _included(request: Request, settings: Settings, depth: int = 0) -> Iterator[tuple[str, Settings]]:
-    if not settings.include or depth > 5:
-        raise GamesweepError("include must list experiments, and none may include itself")
-    for experiment in settings.include:
-        own = typed(compose(request, {"experiment": experiment}))
-        yield from _included(request, own, depth + 1) if own.kind == "collection" else [(experiment, own)]
-
-
-def _takes(request: Request, part: Settings, key: str) -> bool:
-    """Whether an override means anything to one part of a collection."""
-    if key.startswith("game."):
-        return key.split(".")[1] in fields(request.catalogue.find(Game, part.game["name"], "game"))
-    return top_key(key) in (EVERYWHERE | USES[part.kind]) - {"title", "kind", "game"}
-
-
-def _collection(request: Request, settings: Settings) -> list[Plan]:
-    included = list(_included(request, settings))
-    if len(parts := {Path(experiment).stem: (experiment, own) for experiment, own in included}) < len(included):
-        raise GamesweepError("include: two experiments have the same file name; rename one")
-    for key in request.values.keys() - {"experiment", "include", "title", "kind"}:
-        if not any(_takes(request, own, key) for _, own in parts.values()):
-            raise GamesweepError(f"{key} has no effect in any part of this experiment")
-    plans = []
-    for name, (experiment, own) in parts.items():
-        values = {key: value for key, value in request.values.items() if _takes(request, own, key)}
-        part = replace(request, values=values | {"experiment": experiment})
-        plans += _plans(part, typed(compose(part, part.values)), name)
-    return plans
 
 
 class Run:
@@ -123,7 +59,7 @@ class Run:
         )
 
     def plans(self) -> list[Plan]:
-        return _plans(self.request, self.settings, self.name)
+        return make_plans(self.request, self.settings, self.name)
 
     def estimate(self) -> dict[str, float]:
         return estimate([load for plan in self.plans() for load in plan.loads()])

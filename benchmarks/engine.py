@@ -16,6 +16,7 @@ from gamesweep.sim.equilibrium import luig_equilibrium
 from gamesweep.sweeps.spans import Spans
 
 OWN = Path(__file__).with_name("own_models.py")
+FASTEST = "-O3 -march=native"
 NOISY = "rule.mu=0.3"
 _built = tempfile.TemporaryDirectory()
 
@@ -25,22 +26,31 @@ def have_reference() -> bool:
 
 
 @cache
-def _program(name: str) -> Path:
-    flags = ["-O3", "-march=native", "-std=c++17"]
+def _program(name: str, flags: str) -> Path:
     subprocess.run(
-        ["g++", *flags, SHARED / f"reference/{name}.cpp", "-o", built := Path(_built.name, name)], check=True
+        [
+            "g++",
+            "-std=c++17",
+            *flags.split(),
+            SHARED / f"reference/{name}.cpp",
+            "-o",
+            built := Path(_built.name, name + flags),
+        ],
+        check=True,
     )
     return built
 
 
-def stag_cpp(first: float, second: float, runs: int) -> Answer:
-    said = json.loads(subprocess.check_output([_program("stag_plain"), *map(str, (1, 1, first, second, 4, runs))]))
+def stag_cpp(first: float, second: float, runs: int, flags: str = FASTEST) -> Answer:
+    said = json.loads(
+        subprocess.check_output([_program("stag_plain", flags), *map(str, (1, 1, first, second, 4, runs))])
+    )
     return Answer(said["p_stag"], said["se"], 1e9, said["ns_per_round"])
 
 
 def luig_cpp(size: int, every: int, limit: int | None = None) -> Answer:
     arguments = SHARED / f"data/luig_agents_m{limit or size}.csv", size, limit or size, 100, 50, every
-    said = json.loads(subprocess.check_output([_program("luig_plain"), *map(str, arguments)]))
+    said = json.loads(subprocess.check_output([_program("luig_plain", FASTEST), *map(str, arguments)]))
     return Answer(
         said["no_winner"], 0.12 / (said["rounds"] / 5000) ** 0.5, 1e9, said["ns_per_round"]
     )  # groups vary by 0.12
@@ -73,8 +83,11 @@ def cpp() -> Iterator[Row]:
     with one_core():
         for name, first, second, runs, target in cells if have_reference() else ():
             ours = sweep("p_stag", f"player1.mu={first}", f"player2.mu={second}", f"replicates={runs}")
-            times = race(ours, partial(stag_cpp, first, second, runs // 24), turns=9)
-            yield ratio(f"stag hunt, {name}", "plain C++", *times, "ns", target)
+            own, best, usual = race(
+                ours, *(partial(stag_cpp, first, second, runs // 24, f) for f in (FASTEST, "-O2")), turns=9
+            )
+            yield ratio(f"stag hunt, {name}", "plain C++", own, best, "ns", target)
+            yield ratio("", "the same, built with `-O2`", own, usual, "ns")
         for size, every, target in ((4, 601, 30), (3, 43, 20)) if have_reference() else ():
             times = race(luig_ours(size), partial(luig_cpp, size, every), turns=9)
             yield ratio(f"LUIG round robin, N = M = {size}", "plain C++", *times, "ns", target)

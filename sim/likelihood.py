@@ -29,7 +29,7 @@ def _score(learner: Learner, game: Game, seat: int, known: Mapping[str, float]) 
     machine = current()
     game = game.bind({name: lift(value) for name, value in game.numbers().items()})
     for _ in machine.blocks(machine.integer("lanes")):
-        first, length = (machine.first(machine.load("spans", row, "bits")) for row in range(2))
+        first, length = (machine.lane(machine.load("spans", row, "bits"), 0) for row in range(2))
         numbers = {name: Lanes(machine.load("numbers", row, "real")) for row, name in enumerate(learner.rule.numbers())}
         rule, state, product = learner.rule.bind(numbers), Rows(len(learner.columns)), Rows(3)
         ranges = {name: lift(value) for name, value in known.items()}

@@ -64,10 +64,10 @@ class Block:
 
     def fetch_inputs(self) -> None:
         machine, cells = self.machine, self._identity(0)
-        cell = machine.first(cells.raw)
-        for row in machine.each(self.inputs.count):
-            self.inputs[row] = Lanes(machine.read("table", row, cell))
-        for _ in machine.when_any((cells != cell).raw):
+        ends = machine.lane(cells.raw, 0), machine.lane(cells.raw, -1)
+        for row in machine.each(self.inputs.count):  # gathering is slow, and most blocks hold one cell or two
+            self.inputs[row] = where(cells == ends[0], *(Lanes(machine.read("table", row, cell)) for cell in ends))
+        for _ in machine.when_any(((cells != ends[0]) & (cells != ends[1])).raw):
             for row in machine.each(self.inputs.count):
                 self.inputs[row] = Lanes(machine.gather("table", row, cells.raw))
         self.shared = {name: self.inputs[row] for row, name in enumerate(self.match.shared)}

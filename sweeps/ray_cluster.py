@@ -24,7 +24,7 @@ QUIET = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
 }
 LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-CONNECT_SECONDS = 20
+CONNECT_SECONDS, KEEP_SECONDS = 20, 14 * 24 * 3600
 SCRATCH_LIMIT = 39  # characters; Ray's socket paths grow from it
 
 
@@ -90,4 +90,6 @@ def connected(address: str | None, workers: int) -> Iterator[dict[str, Any]]:
             return
         staging = stack.enter_context(tempfile.TemporaryDirectory())
         modules = {"py_modules": [_staged_package(Path(staging))]}
+        # Ray forgets an upload that no job names after ten minutes, and a node may join much later.
+        stack.enter_context(patch.dict(os.environ, RAY_RUNTIME_ENV_TEMPORARY_REFERENCE_EXPIRATION_S=str(KEEP_SECONDS)))
         yield upload_py_modules_if_needed(modules, include_gitignore=False, scratch_dir=staging)

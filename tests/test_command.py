@@ -168,6 +168,12 @@ def test_a_broken_experiment_file_is_refused(refused, text):
     assert re.search("mine|grid|_target_", refused("experiment=mine"))
 
 
+def test_a_collection_passes_its_settings_to_its_parts(cli):
+    Path("both.yaml").write_text("kind: collection\ninclude: [stag_hunt/fig1, stag_hunt/fig2]\nreplicates: 7\n")
+    cli("experiment=both", "game.stag=2", "report=false", "out=out")
+    assert summary().part.tolist() == ["fig1", *["fig2"] * 4] and set(summary().replicates) == {7}
+
+
 def test_secrets_stay_out_of_the_manifest(cli, monkeypatch):
     monkeypatch.setenv("ADDRESS", "hunter2")
     cli("backend=local", "backend.address=${oc.env:ADDRESS}", *QUICK)

@@ -219,5 +219,5 @@ class LlvmMachine(Machine):
     def lookup(self, array: str, column: Index) -> Index:
         return Scalar(self.builder, self.builder.load(self._address(array, 0, column), typ=I64))
 
-    def first(self, value: Raw) -> Index:
-        return Scalar(self.builder, self.builder.extract_element(value, I32(0)))
+    def lane(self, value: Raw, position: int) -> Index:
+        return Scalar(self.builder, self.builder.extract_element(value, I32(position % self.width)))

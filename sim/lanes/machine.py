@@ -98,8 +98,8 @@ class Machine(ABC):
         """One element of the first row of an array of integers."""
 
     @abstractmethod
-    def first(self, value: Raw) -> Index:
-        """The first lane of a value of bits."""
+    def lane(self, value: Raw, position: int) -> Index:
+        """One lane of a value of bits; -1 is the last."""
 
 
 DTYPES: dict[Kind, type] = {"real": np.float64, "bits": np.uint64, "mask": np.bool_}
@@ -185,8 +185,8 @@ class NumpyMachine(Machine):
     def lookup(self, array: str, column: Index) -> Index:
         return int(self.arguments[array][0, column])
 
-    def first(self, value: Raw) -> Index:
-        return int(np.ravel(value)[0])
+    def lane(self, value: Raw, position: int) -> Index:
+        return int(np.ravel(value)[position])
 
 
 _EAGER = NumpyMachine()
