@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -99,11 +100,12 @@ class Run:
                 Manifest.read(folder)  # a later format, or another program's folder, is refused now
             else:
                 folder.write(MANIFEST, Manifest().encode())
-            with closing(Session(settings, folder)) as session:
+            with closing(Session(settings, folder)) as session, ThreadPoolExecutor(1) as background:
                 sections = [section for plan in plans for section in plan.run(session)]
-            results = Results(folder, self._manifest(sections), session.shelf, owner)
-            inputs = [Path(file).expanduser().resolve() for file in (settings.agents, settings.data.path) if file]
-            publish(results, settings.report, inputs)
+                background.submit(session.close)  # Ray takes a second or two to stop
+                results = Results(folder, self._manifest(sections), session.shelf, owner)
+                inputs = [Path(file).expanduser().resolve() for file in (settings.agents, settings.data.path) if file]
+                publish(results, settings.report, inputs)
         if "failures.csv" in results.manifest.outputs:
             raise FailedCellsError(results)
         return results
