@@ -1,5 +1,6 @@
 """Prints Markdown tables: all of them, or those named on the command line."""
 
+import subprocess
 import sys
 
 from benchmarks import driver, engine, whole
@@ -8,9 +9,12 @@ TABLES = [engine.cpp, engine.peers, engine.catalogue, whole.start, whole.multiru
 TABLES += [whole.papers, whole.large, driver.ray]
 
 named = {table.__name__: table for table in TABLES}
-for name in sys.argv[1:] or named:
-    print(f"\n### {name}\n")
+if len(sys.argv) != 2:  # each in a process of its own, so that no peer's threads or memory linger
+    for name in sys.argv[1:] or named:
+        subprocess.run([sys.executable, "-m", "benchmarks", name], check=True)
+else:
+    print(f"\n### {sys.argv[1]}\n")
     header = True
-    for row in named[name]():  # an empty row starts another table
+    for row in named[sys.argv[1]]():  # an empty row starts another table
         print(f"| {' | '.join(row)} |" * bool(row) + f"\n{'|---' * len(row)}|" * header, flush=True)
         header = not row

@@ -183,7 +183,7 @@ def catalogue() -> Iterator[Row]:
             ours = sweep("payoff", NOISY, f"seed=range({cells})", f"replicates={replicates}", f"max_rounds={rounds}")
             times = race(ours, loop(play, [0.5] * 2, cells * replicates, rounds))
             yield ratio(
-                f"{cells:,} cells x {replicates} replicates x {rounds:,} rounds", "scalar Numba", *times, "ns", 1
+                f"cells x replicates x rounds: {cells:,} x {replicates} x {rounds:,}", "scalar Numba", *times, "ns", 1
             )
         own, built_in = (
             sweep("payoff", *luig(4, 4)[1], f"rule={r}", "replicates=2e5") for r in (f"{OWN}:MyAL1", "al1")

@@ -94,20 +94,25 @@ def one_core() -> Iterator[None]:
 class Process:
     seconds: float
     megabytes: float  # of the largest process
-    output: str
+
+
+# A child starts with its parent's peak memory on record, so a small go-between starts it and reports on it.
+MEASURE = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
 
 
 def process(*command: object, cwd: Path | None = None) -> Process:
     """A whole process, from an empty folder unless given one."""
-    with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryFile("w+") as output:
-        started = time.perf_counter()
-        child = subprocess.Popen([*map(str, command)], cwd=cwd or empty, stdout=output, stderr=output)
-        _, child.returncode, usage = os.wait4(child.pid, 0)
-        seconds = time.perf_counter() - started
-        output.seek(0)
-        if child.returncode:
-            raise SystemExit(f"{command} failed:\n{output.read()}")
-        return Process(seconds, usage.ru_maxrss / 1024, output.read())
+    with tempfile.TemporaryDirectory() as empty:
+        arguments = [sys.executable, "-c", MEASURE, *map(str, command)]
+        done = subprocess.run(arguments, cwd=cwd or empty, capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(f"{command} failed:\n{done.stderr}")
+    return Process(*map(float, done.stdout.split()))
 
 
 def quickest(*command: object, turns: int = 3) -> float:

@@ -81,6 +81,15 @@ def calibration() -> Iterator[Row]:
             yield ratio(work, "`luig_fit.py`", *np.min(times, axis=0), "s", target)
 
 
+def _stag_rounds(results: gamesweep.Results) -> float:
+    """A cell that several figures share is played once, so it counts once."""
+    sweeps = [section for section in results.sections if section.kind == "sweep"]
+    cells = pd.concat(
+        own.tables["cells"].assign(rounds=own.summary.replicates * own.summary.mean_rounds) for own in sweeps
+    )
+    return cells.groupby(["shelf", "key"]).rounds.max().sum()
+
+
 def papers() -> Iterator[Row]:
     yield RATIOS
     if not have_reference():
@@ -94,21 +103,13 @@ def papers() -> Iterator[Row]:
 
     with tempfile.TemporaryDirectory() as out:
         before, run = plain(), process(*COMMAND, "experiment=papers", f"out={out}")
-        each, results = np.mean([before, plain()], axis=0), gamesweep.open_results(out)
-        cells = results.summary.assign(groups=lambda table: table.groups.fillna(1))
-        rounds = (
-            (cells.replicates * cells.mean_rounds * cells.groups)
-            .groupby(cells.part.where(cells.part.str.startswith("luig"), "a"))
-            .sum()
-        )
-        yield ratio(
-            f"`experiment=papers`, {rounds.sum():.3g} rounds",
-            "plain C++, one core",
-            run.seconds,
-            rounds @ each / 1e9,
-            "s",
-            25,
-        )
+        each, results = np.min([before, plain(), plain()], axis=0), gamesweep.open_results(out)
+        rounds = [
+            _stag_rounds(results),
+            *(5000 * results[f"luig{n}{m}"].summary.groups.item() for n in "34" for m in "34"),
+        ]
+        work = f"`experiment=papers`, {sum(rounds):.3g} rounds"
+        yield ratio(work, "plain C++, one core", run.seconds, np.dot(rounds, each) / 1e9, "s", 25)
         games = [part for part in results.parts if part.startswith("luig")]
         tables = _best(lambda: [gamesweep.open_results(out)[game].tables for game in games], 2)
         yield ()
