@@ -69,8 +69,16 @@ class Engine:
                 if packing:
                     kept, lanes = _padded(survivors, width), lanes[survivors]
                     identity, out = identity.take(kept, axis=1), aligned(self.output_rows, kept.size)
-                    carried, running = carried.take(kept, axis=1), np.ones((1, kept.size))
+                    carried, running = _columns(carried, kept), np.ones((1, kept.size))
             yield final[:, :count]
+
+
+def _columns(array: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """Row by row, since `take` would first copy the whole of an array with padded rows."""
+    taken = aligned(len(array), kept.size)
+    for row, into in zip(array, taken) if kept.size else ():
+        row.take(kept, out=into, mode="clip")
+    return taken
 
 
 def _padded(lanes: np.ndarray, width: int) -> np.ndarray:

@@ -43,10 +43,10 @@ class Block:
         self.match, self.machine, self.carried = match, current(), list[Rows]()
         # Beyond two players with two actions the registers overflow, and LLVM spills worse than plain memory serves.
         self.cold = [bench.actions for bench in match.seats] != [2, 2]
-        self.random = self._carry(2, "bits")
+        self.random = self._carry(2, "bits", may_be_cold=False)
         self.alarm = Rows(1, cold=True)  # the next round at which a run needs a look; infinite once it has ended
         learning = any(learner.learns for bench in match.benches for learner in bench.learners)
-        self.state = self._carry(sum(bench.state for bench in match.seats), changing=learning)
+        self.state = self._carry(sum(bench.state for bench in match.seats), may_be_cold=learning)
         self.previous = self._carry(match.game.players, "real" if self.cold else "mask")  # two actions fit in a bit
         self.anchors = self._carry(sum(map(_watched, match.seats)) * match.convergence)
         self.calm, self.tallies = self._carry(match.convergence), Tallies(match, self._carry)
@@ -55,8 +55,8 @@ class Block:
         self.kept_tallies = Tallies(match, partial(Rows, cold=True))
         self.inputs = Rows(len(match.shared) + sum(map(match.seat_rows, match.seats)))
 
-    def _carry(self, count: int, kind: Kind = "real", changing: bool = True) -> Rows:
-        self.carried.append(Rows(count, kind, self.cold and changing))
+    def _carry(self, count: int, kind: Kind = "real", may_be_cold: bool = True) -> Rows:
+        self.carried.append(Rows(count, kind, self.cold and may_be_cold))
         return self.carried[-1]
 
     def _identity(self, row: int) -> Lanes:

@@ -10,7 +10,7 @@ from gamesweep.sim.match import Match
 from gamesweep.sim.random import combine, text_key
 from gamesweep.sim.stage import RANGE, payoff_range
 
-BATCH_NANOSECONDS, BATCH_LANES, BATCH_VALUES = 1e9, 2**14, 2**20
+BATCH_NANOSECONDS, BATCH_LANES, BATCH_VALUES = 1e9, 2**15, 2**22
 
 
 @dataclass(frozen=True)

@@ -84,4 +84,4 @@ class SweepJob(Job):
 
 
 def _mean(out: np.ndarray, rows: list[int]) -> np.ndarray:
-    return sum((out[row] for row in rows[1:]), out[rows[0]]) / len(rows) if len(rows) > 1 else out[rows[0]]
+    return out[rows].cumsum(axis=0)[-1] / len(rows) if len(rows) > 1 else out[rows[0]]  # cumsum has one order
