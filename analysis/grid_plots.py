@@ -87,7 +87,7 @@ def _grid(figure: "Figure", summary: pd.DataFrame, measure: str, shown: Sequence
     inner = 2 if heat or (len(shown) > 1 and len(shown[1].levels) <= MOST_LINES) else 1
     x, second, facets = shown[0], shown[1] if inner == 2 else None, shown[inner:]
     parts = list(summary.groupby([f.values for f in facets], sort=False)) if facets else [((), summary)]
-    all_axes = panels(figure, len(parts), (2.8, 2.8) if heat else (3.1, 2.6), sharex=True, sharey=True)
+    all_axes = panels(figure, len(parts), (2.6, 2.7) if heat else (3.1, 2.6), sharex=True, sharey=True)
     scale = _estimates(summary, measure, shown)["mean"]
     for axes, (levels, part) in zip(all_axes, parts):
         axes.set_title("\n".join(f"{facet.label} = {_text(level)}" for facet, level in zip(facets, levels)))
@@ -95,7 +95,7 @@ def _grid(figure: "Figure", summary: pd.DataFrame, measure: str, shown: Sequence
             table = _estimates(part, measure, [second, x])["mean"].unstack().reindex(second.levels, columns=x.levels)
             options = {"vmin": scale.min(), "vmax": scale.max(), "rasterized": table.size > 2500}
             mesh = axes.pcolormesh(x.levels, second.levels, table, shading="nearest", cmap="viridis", **options)
-            axes.set(xlabel=x.label, ylabel=second.label, box_aspect=1)
+            axes.set(xlabel=x.label, ylabel=second.label)
         else:
             lines(axes, part, measure, x, second)
             axes.set_ylabel(measure_label(measure))

@@ -101,6 +101,7 @@ def key_label(key: str) -> str:
 
 def measure_label(measure: str) -> str:
     if found := re.fullmatch(r"(p|played)(\d*)_(.+)", measure):
-        what = f"probability of {found[3]}" if found[1] == "p" else f"share of {found[3]} played"
+        action = f"action {found[3]}" if found[3].isdigit() else found[3]
+        what = f"probability of {action}" if found[1] == "p" else f"share of {action} played"
         return what + f", player {found[2]}" * bool(found[2])
     return measure.replace("_", " ")
