@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-Z = 1.959964
+from gamesweep.sim.optimise import Z
 
 
 @dataclass(frozen=True)

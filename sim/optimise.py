@@ -15,7 +15,7 @@ STEP = 5e-5
 RADII = np.array([1e9, 3.0, 0.7, 0.2, 0.06, 0.015, 0.003, 0.0002])  # of the damped steps tried side by side
 GRID_LEVELS = {1: 24, 2: 12, 3: 7, 4: 5, 5: 4, 6: 3}
 MOST_DIMENSIONS = 10
-CUTOFF = 1.959964  # of the signed root of the likelihood ratio, for 95%
+Z = 1.959964  # the normal quantile of a 95% interval; it also bounds the root of the likelihood ratio
 
 
 def _derivatives(objective: Objective, problems: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -103,12 +103,12 @@ def profile(objective: Objective, problems: np.ndarray, x: np.ndarray, best: np.
     bound, axis, own = (index.ravel() for index in np.indices((2, size, problems.size)))
     held, inside = np.arange(size)[:, None] == axis, x[:, own]
     inner, outer = x[axis, own], bound.astype(float)
-    inner_excess, outer_excess = np.full(own.size, -CUTOFF), np.full(own.size, np.inf)
+    inner_excess, outer_excess = np.full(own.size, -Z), np.full(own.size, np.inf)
     trial, live = outer.copy(), np.arange(own.size)
     for _ in range(12):
         start = np.where(held[:, live], trial[live], inside[:, live])
         found, value = climb(objective, problems[own[live]], start, held[:, live], 10, 2e-3)
-        excess = np.sqrt(2 * (best[own[live]] - value).clip(0, 1e4)) - CUTOFF
+        excess = np.sqrt(2 * (best[own[live]] - value).clip(0, 1e4)) - Z
         within, beyond = live[excess <= 0], live[excess > 0]
         inner[within], inner_excess[within], inside[:, within] = (
             trial[within],

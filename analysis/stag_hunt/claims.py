@@ -12,7 +12,8 @@ from gamesweep.analysis.stag_hunt.mean_field import tipping_point
 
 ABOUT = 0.05  # how far "about" reaches, for every claim that says so
 HIGH = 0.8  # a probability of Stag that counts as high coordination
-PAPER = {"game": "stag_hunt", "player1": "reinforcement", "player2": "reinforcement", "game.hare": 1, "game.alone": 0}
+MODELS = {"game": "stag_hunt", "player1": "reinforcement", "player2": "reinforcement"}
+PAPER = MODELS | {"game.hare": 1, "game.alone": 0}
 RUNS = {"max_rounds": 100_000, "stop.convergence": True, "stop.tolerance": 0.01, "stop.window": 100}
 ENERGY = {"stop.exhaustion": True, "stop.energy": 10, "stop.cost": 0.5}
 

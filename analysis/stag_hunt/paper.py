@@ -11,7 +11,7 @@ from gamesweep.analysis.chapter import Chapter, Plot, Table, claims_table
 from gamesweep.analysis.estimates import Z
 from gamesweep.analysis.grid_plots import Dimension, lines
 from gamesweep.analysis.laboratory import draw_shares
-from gamesweep.analysis.stag_hunt.claims import ABOUT, cell, claims, matching
+from gamesweep.analysis.stag_hunt.claims import ABOUT, MODELS, cell, claims, matching
 from gamesweep.analysis.stag_hunt.mean_field import final_probability
 from gamesweep.analysis.style import COLOURS, legend, panels
 
@@ -69,7 +69,7 @@ def _laboratory_items(runs: pd.DataFrame) -> list[Table | Plot]:
 
 def figure_items(figure: str, summary: pd.DataFrame, runs: Mapping[str, pd.DataFrame]) -> list[Table | Plot]:
     """`summary` has every setting as a column. A sweep that was changed beyond recognition gets nothing."""
-    if matching(summary, {"game": "stag_hunt", "player1": "reinforcement", "player2": "reinforcement"}).empty:
+    if matching(summary, MODELS).empty:
         return []
     baseline = {key: value for key, value in cell().items() if key != "game.stag"}
     if figure == "fig1" and len(own := matching(summary, baseline)) > 1:
