@@ -5,16 +5,25 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
 import pyarrow as pa
 
 from gamesweep.analysis import export
-from gamesweep.analysis.report import report_files
+from gamesweep.analysis.report import labelled, report_files
 from gamesweep.manifest import MANIFEST, Manifest, checksum, parquet
 from gamesweep.results import Results
+from gamesweep.stored import Stored
 from gamesweep.sweeps.folder import Folder
 
 log = logging.getLogger("gamesweep")
 Files = dict[str, bytes | pa.Buffer]
+
+
+def _synthetic_log(section: Stored) -> pd.DataFrame:
+    """As a user would supply it. Its label is a column too, so that it survives renaming."""
+    rows = section.tables["log"].assign(**{key: section.facts["luig"][key] for key in ("players", "limit")})
+    rows = rows.assign(group=rows.groupby("round").meeting.rank("dense").astype(int), choice=rows.choice + 1)
+    return labelled(rows[["players", "limit", "group", "subject", "round", "choice"]], synthetic=True)
 
 
 def _files(results: Results, report: bool) -> Files:
@@ -27,11 +36,7 @@ def _files(results: Results, report: bool) -> Files:
                 files[f"{prefix}summary.parquet"] = parquet(frame)
     for section in results.sections:
         if "truth" in section.tables:
-            log = section.tables["log"].assign(**{key: section.facts["luig"][key] for key in ("players", "limit")})
-            log = log.assign(group=log.groupby("round").meeting.rank("dense").astype(int), choice=log.choice + 1)
-            files[f"{section.name}/synthetic_log.csv"] = export.csv(
-                log[["players", "limit", "group", "subject", "round", "choice"]]
-            )
+            files[f"{section.name}/synthetic_log.csv"] = export.csv(_synthetic_log(section))
     if report:
         manifest = results.manifest
         provenance = {"Run": manifest.run, "seed": str(manifest.seed), **manifest.libraries}

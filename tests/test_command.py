@@ -253,7 +253,7 @@ def test_both_papers_in_small(cli):
 
     logs = pd.concat(pd.read_csv(f"out/luig{game}/synthetic_log.csv") for game in (34, 43))
     again = gamesweep.run("luig/paper", replicates=2, sample=50, data={"path": logs})
-    assert again.parts == ["luig34", "luig43"]
+    assert again.parts == ["luig34", "luig43"] and (again.fits.source == "synthetic").all()
     assert again["luig34"].fits.log_likelihood.tolist() == pytest.approx(
         pd.read_csv("out/luig34/fits.csv").log_likelihood
     )
