@@ -8,11 +8,20 @@ import numpy as np
 
 from gamesweep.sim.lanes.kernel import DebugKernel, Kernel, aligned, build
 from gamesweep.sim.match import Match
-from gamesweep.sim.rounds import Block, play_rounds
+from gamesweep.sim.rounds import CELL, KEY, NOWHERE, NUMBER, PLACE, carried_rows, play_rounds
 
 WIDTH = 16  # two AVX-512 registers a value: one leaves the processor waiting on itself, and four overflow the registers
-FIRST_EPOCH = 128
+FIRST_EPOCH, GROWTH = 128, 1.25  # packing costs a run about as much as 50 rounds do
 NEVER = 2**52
+
+
+@dataclass(frozen=True)
+class Streams:
+    """The runs of each cell: the key of their random streams, the number of the first, and how many there are."""
+
+    keys: np.ndarray
+    first: np.ndarray
+    count: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -20,9 +29,11 @@ class Engine:
     """A match, compiled. It is plain data, and the same replicate gives the same bits in any company."""
 
     kernel: Kernel | DebugKernel
+    fingerprint: str  # engines that share one give the same results
     outputs: Mapping[str, slice]
-    players: int
+    output_rows: int
     carried_rows: int
+    players: int
     stops_early: bool
 
     @staticmethod
@@ -30,57 +41,36 @@ class Engine:
         models = [match.game, *(learner.rule for bench in match.benches for learner in bench.learners)]
         trusted = all(model.is_built_in() for model in models)
         kernel = build(partial(play_rounds, match), width, debug=debug, trusted=trusted)
-        carried = sum(rows.count for rows in Block(match).carried)
-        return Engine(kernel, match.outputs, match.game.players, carried, match.exhaustion or match.convergence)
+        rows = match.output_rows, carried_rows(match)
+        return Engine(kernel, kernel.fingerprint, match.outputs, *rows, match.game.players, match.stops_early)
 
-    @property
-    def output_rows(self) -> int:
-        return max(rows.stop for rows in self.outputs.values())
-
-    def run(self, table: np.ndarray, identity: np.ndarray, rules: np.ndarray | None = None) -> np.ndarray:
-        """Each lane's outputs, a column a lane. `identity` has each lane's column of `table`, key and replicate."""
-        *_, final = self.snapshots(table, identity, rules)
-        return final
+    def run(self, table: np.ndarray, streams: Streams, rules: np.ndarray | None = None) -> np.ndarray:
+        """The outputs, a column for each run. `table` has a column of inputs for each cell."""
+        return next(self.snapshots(table, streams, rules))
 
     def snapshots(
-        self, table: np.ndarray, identity: np.ndarray, rules: np.ndarray | None = None, rounds: Sequence[int] = ()
+        self, table: np.ndarray, streams: Streams, rules: np.ndarray | None = None, rounds: Sequence[int] = ()
     ) -> Iterator[np.ndarray]:
-        """The outputs after each of `rounds`, then the final ones. Each may be overwritten by the next."""
-        count, width = identity.shape[1], self.kernel.width
+        """The outputs after each of `rounds`, then the final ones. Each is overwritten by the next."""
+        count, width, finish = int(streams.count.sum()), self.kernel.width, int(table[0].max())  # row 0 is max_rounds
         rules = np.zeros((1, self.players), np.int64) if rules is None else rules.astype(np.int64).reshape(1, -1)
-        finish = int(table[0].max()) + 1  # the first row is max_rounds
-        if count % width:
-            identity = identity.take(_padded(np.arange(count), width), axis=1)
-        final = out = aligned(self.output_rows, identity.shape[1])
-        carried = aligned(self.carried_rows, identity.shape[1])
-        running = np.ones((1, identity.shape[1]))
-        lanes, first = np.arange(count), 0  # the replicates now in play
+        out, carried = aligned(self.output_rows, count), aligned(self.carried_rows, count + width).view(np.int64)
+        _identify(carried[:, :count], streams)
+        kernel = partial(self.kernel, table=table, rules=rules, carried=carried.view(np.uint64), out=out)
+        first, resumed = 0, False
         for snapshot in (*rounds, NEVER):
-            while first < min(snapshot + 1, finish) and lanes.size:
-                last = min(snapshot + 1, finish, max(FIRST_EPOCH, first * 3 // 2) if self.stops_early else finish)
-                arrays = {"table": table, "identity": identity, "rules": rules, "carried": carried, "running": running}
-                self.kernel(
-                    **arrays, out=out, lanes=running.size, first=first, last=last, resumed=first > 0, snapshot=snapshot
-                )
-                first, survivors = last, np.flatnonzero(running[0, : lanes.size])
-                packing = -(-survivors.size // width) * width < 0.95 * running.size
-                if out is not final and (packing or last in (snapshot + 1, finish)):
-                    final[:, lanes] = out[:, : lanes.size]
-                if packing:
-                    kept, lanes = _padded(survivors, width), lanes[survivors]
-                    identity, out = identity.take(kept, axis=1), aligned(self.output_rows, kept.size)
-                    carried, running = _columns(carried, kept), np.ones((1, kept.size))
-            yield final[:, :count]
+            while count and (first < snapshot or not resumed):
+                packing_pays = self.stops_early and count > width
+                last = min(snapshot, finish, max(FIRST_EPOCH, int(first * GROWTH)) if packing_pays else finish)
+                carried[:, count : count + width] = carried[:, count - 1 : count]
+                carried[PLACE, count : count + width] = NOWHERE
+                count = kernel(lanes=count, first=first, last=last, resumed=resumed, snapshot=snapshot)
+                first, resumed = last, True
+            yield out
 
 
-def _columns(array: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    """Row by row, since `take` would first copy the whole of an array with padded rows."""
-    taken = aligned(len(array), kept.size)
-    for row, into in zip(array, taken) if kept.size else ():
-        row.take(kept, out=into, mode="clip")
-    return taken
-
-
-def _padded(lanes: np.ndarray, width: int) -> np.ndarray:
-    """Whole blocks, the last filled up with copies of its final lane."""
-    return np.concatenate([lanes, lanes[-1:].repeat(-lanes.size % width)])
+def _identify(carried: np.ndarray, streams: Streams) -> None:
+    keys, first, count = streams.keys, streams.first, streams.count
+    carried[CELL], carried[KEY] = np.arange(count.size).repeat(count), keys.view(np.int64).repeat(count)
+    carried[PLACE] = np.arange(carried.shape[1])
+    np.add(carried[PLACE], (first - count.cumsum() + count).repeat(count), out=carried[NUMBER])

@@ -8,7 +8,7 @@ import numpy as np
 
 from gamesweep.sim.errors import GamesweepError, LaneError, UnsuitableError
 from gamesweep.sim.game import Game
-from gamesweep.sim.lanes import Lanes, PerAction
+from gamesweep.sim.lanes import Lanes, PerAction, where
 from gamesweep.sim.lanes.machine import Index, NumpyMachine, current
 from gamesweep.sim.lanes.values import Rows, lift
 from gamesweep.sim.model import blaming
@@ -28,6 +28,7 @@ class Learner:
     rule: Rule
     layout: Layout
     reads: Layout  # the facts that the rule asks for
+    deciding: frozenset[str]  # the variables that its probabilities depend on
 
     @staticmethod
     def seated(rule: Rule, game: Game, seat: int = 0) -> "Learner":
@@ -47,6 +48,7 @@ class Learner:
                 lanes.requirements(Seat(table, seat, facts))
                 lanes.start(state, Seat(table, seat, facts))
                 layout, actions = _layout(state), len(game.actions_of(seat))
+                deciding = _deciding(lanes, state)
                 if (given := Policy(lanes, _lifted(state)).internal.size) != actions:
                     raise UnsuitableError(f"the rule gives {given} probabilities, and the game has {actions} actions")
                 lanes.update(state := _lifted(state), Feedback(table, seat, facts))
@@ -55,7 +57,7 @@ class Learner:
                     raise LaneError(f"update sets state.{name} {shape}, so start must set it that way too")
         except UnsuitableError as error:
             raise UnsuitableError(f"{rule.name} cannot play {game.name}: {error}") from error
-        return Learner(rule, layout, reads)
+        return Learner(rule, layout, reads, deciding)
 
     def check(self, game: Game, seat: int, columns: Mapping[str, np.ndarray], prefix: str = "") -> None:
         """Refuse the pairing if the rule's requirements fail in some cell."""
@@ -85,7 +87,7 @@ class Learner:
     def recall(self, rows: Rows, first: Index = 0) -> State:
         return State(**unpack(self.layout, lambda row: rows[first + row]))
 
-    def keep(self, state: State, rows: Rows, first: Index = 0) -> None:
+    def keep(self, state: State, rows: Rows, first: Index = 0, only: Lanes | None = None) -> None:
         """Write a state that may still be reading the rows it replaces, so read each action before writing it."""
         starts = dict(zip(self.layout, np.cumsum([0, *(size or 1 for size in self.layout.values())]).tolist()))
         values = vars(_lifted(state))
@@ -93,21 +95,37 @@ class Learner:
             names = [name for name, own in self.layout.items() if own == size]
             for action in current().each(size or 1):
                 for name, value in [(name, values[name].at(action) if size else values[name]) for name in names]:
-                    rows[first + starts[name] + action] = value
+                    row = first + starts[name] + action
+                    rows[row] = value if only is None or name not in self.deciding else where(only, value, rows[row])
 
     def start(self, rule: Rule, seat: Seat, rows: Rows, first: Index = 0) -> None:
         with blaming(rule):
             rule.start(state := State(), seat)
             self.keep(state, rows, first)
 
-    def update(self, rule: Rule, seen: Feedback, rows: Rows, first: Index = 0) -> None:
+    def update(self, rule: Rule, seen: Feedback, rows: Rows, first: Index = 0, only: Lanes | None = None) -> None:
+        """Lanes outside `only` keep their probabilities, and the rest of their state is spoilt."""
         with blaming(rule):
             rule.update(state := self.recall(rows, first), seen)
-            self.keep(state, rows, first)
+            self.keep(state, rows, first, only)
 
 
 def _lifted(state: State) -> State:
     return State(**{name: lift(value) for name, value in vars(state).items()})
+
+
+def _deciding(rule: Rule, state: State) -> frozenset[str]:
+    """Values per action are computed only when read, which shows whether they are. Single values all count."""
+    variables = vars(_lifted(state))
+    read = {name for name, value in variables.items() if not isinstance(value, PerAction)}
+
+    def element(name: str, action: Index) -> Lanes:
+        read.add(name)
+        return variables[name].at(action)
+
+    spies = {name: PerAction(len(variables[name]), partial(element, name)) for name in variables.keys() - read}
+    Policy(rule, State(**variables | spies)).valid()
+    return frozenset(read)
 
 
 def unpack(layout: Layout, row: Callable[[Index], Lanes]) -> dict[str, Lanes]:

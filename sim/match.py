@@ -81,6 +81,20 @@ class Match:
         return [bench for bench in self.benches for _ in range(bench.count)]
 
     @cached_property
+    def alike(self) -> bool:
+        """Whether all seats have the same actions."""
+        return len({tuple(self.game.actions_of(bench.first)) for bench in self.benches}) == 1
+
+    @property
+    def two_by_two(self) -> bool:
+        return [bench.actions for bench in self.seats] == [2, 2]
+
+    @property
+    def pooled(self) -> bool:
+        """Whether probabilities and play are recorded as means over the seats, in place of seat by seat."""
+        return self.alike and self.game.players > 2
+
+    @cached_property
     def shared(self) -> list[str]:
         """The first rows of the table of inputs. Each seat's rows follow."""
         names = ["max_rounds", *(f"game.{name}" for name in self.game.numbers())]
@@ -89,14 +103,23 @@ class Match:
         reads |= {"worst_payoff"} if self.exhaustion else set()  # it bounds how soon energy can run out
         return names + [name for name in RANGE if name in reads]
 
+    @property
+    def output_rows(self) -> int:
+        return max(rows.stop for rows in self.outputs.values())
+
+    @property
+    def stops_early(self) -> bool:
+        return self.exhaustion or self.convergence
+
     def seat_rows(self, bench: Bench) -> int:
         """A seat's inputs: its rule's parameters and, for agents, their past rounds and state."""
         return bench.parameters + self.agents * (1 + bench.state)
 
     @cached_property
     def outputs(self) -> Mapping[str, slice]:
-        """Where each recorded quantity lies among the rows of output."""
-        players, actions = self.game.players, sum(bench.actions for bench in self.seats)
+        """Where each recorded quantity lies among the rows of output. Agents' are totals, and others' per round."""
+        players = self.game.players
+        actions = self.seats[0].actions if self.pooled else sum(bench.actions for bench in self.seats)
         sizes = {"rounds": 1, "end": 1, "outcomes": len(self.game.outcomes()), "payoff": players, "changes": players}
         if not self.agents:
             sizes |= {"played": actions, "p": actions}

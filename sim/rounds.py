@@ -1,244 +1,127 @@
-"""The simulator's kernel: one block of replicates, played for a stretch of rounds.
+"""The simulator's kernel: plays every run in `carried` through one epoch, from round `first` to round `last`.
 
-Its arguments are `table` (a column of inputs per cell), `identity` (each lane's cell, random key and replicate
-number), `carried` (whatever a run needs to go on), `running`, `out`, the rounds from `first` up to `last`, and `rules`,
-which says which of its bench's rules each seat holds.
+`table` has a column of inputs for each cell, and `rules` says which of its bench's rules each seat holds. `carried` has
+a column for each run: its cell, its column of `out`, and then its stream's key and number or, once `resumed`, all that
+it needs to go on. A run that ends, or reaches the round `snapshot`, is written to `out`. Those that go on move to the
+front of `carried`, and their number is returned.
 """
 
-import math
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
+from functools import reduce
+from operator import or_
 
-from gamesweep.sim import random
-from gamesweep.sim.lanes import Lanes, Value, floor, minimum, where
-from gamesweep.sim.lanes.machine import Index, Kind, current
-from gamesweep.sim.lanes.values import Rows, convert, lift
-from gamesweep.sim.learner import Learner
-from gamesweep.sim.match import Bench, End, Match
-from gamesweep.sim.rule import Feedback, Policy, Rule, Seat
-from gamesweep.sim.stage import Stage
-from gamesweep.sim.tallies import Tallies
+from gamesweep.sim.block import Block
+from gamesweep.sim.lanes import Lanes, floor, minimum, where
+from gamesweep.sim.lanes.machine import Index, current
+from gamesweep.sim.lanes.values import Rows, apply, convert, lift
+from gamesweep.sim.match import End, Match
 
-# Decaying state would become subnormal, which is many times slower; so every so often the tiniest becomes 0.
-FLUSH_PERIOD, TINY = 128, 1e-150
+CELL, PLACE, KEY, NUMBER = IDENTITY = range(4)  # the rows of `carried` at the start
+NOWHERE = 2**63 - 1  # the place of a lane that only fills up the last block
+FLUSH_PERIOD = 128
+SHORTEST_SPRINT, WALK_PERIOD = 16, 32  # stopping to look at the runs costs a few rounds
 
 
-@dataclass(frozen=True)
-class Player:
-    """Where one seat's values lie. Its indices may be known only at run time."""
-
-    seat: Index
-    bench: Bench
-    learner: Learner
-    rule: Rule  # holding this seat's lanes
-    inputs: Index
-    state: Index
-    actions: Index
-    anchors: Index
+def carried_rows(match: Match) -> int:
+    return KEY + Block(match).size
 
 
-class Block:
+class Epoch:
+    """A block's course through an epoch: a look at its runs, a stretch of rounds, another look, and so on."""
+
     def __init__(self, match: Match) -> None:
-        self.match, self.machine, self.carried = match, current(), list[Rows]()
-        # Beyond two players with two actions the registers overflow, and LLVM spills worse than plain memory serves.
-        self.cold = [bench.actions for bench in match.seats] != [2, 2]
-        self.random = self._carry(2, "bits", may_be_cold=False)
-        self.alarm = Rows(1, cold=True)  # the next round at which a run needs a look; infinite once it has ended
-        learning = any(learner.learns for bench in match.benches for learner in bench.learners)
-        self.state = self._carry(sum(bench.state for bench in match.seats), may_be_cold=learning)
-        self.previous = self._carry(match.game.players, "real" if self.cold else "mask")  # two actions fit in a bit
-        self.anchors = self._carry(sum(map(_watched, match.seats)) * match.convergence)
-        self.calm, self.tallies = self._carry(match.convergence), Tallies(match, self._carry)
-        # Lanes that have ended play on, unread, until their block stops; what they ended with is kept here.
-        self.kept_state, self.kept_ending = Rows(self.state.count, cold=True), Rows(2, cold=True)
-        self.kept_tallies = Tallies(match, partial(Rows, cold=True))
-        self.inputs = Rows(len(match.shared) + sum(map(match.seat_rows, match.seats)))
-
-    def _carry(self, count: int, kind: Kind = "real", may_be_cold: bool = True) -> Rows:
-        self.carried.append(Rows(count, kind, self.cold and may_be_cold))
-        return self.carried[-1]
-
-    def _identity(self, row: int) -> Lanes:
-        return Lanes(self.machine.load("identity", row, "bits"), "bits")
-
-    def fetch_inputs(self) -> None:
-        machine, cells = self.machine, self._identity(0)
-        ends = machine.lane(cells.raw, 0), machine.lane(cells.raw, -1)
-        for row in machine.each(self.inputs.count):  # gathering is slow, and most blocks hold one cell or two
-            self.inputs[row] = where(cells == ends[0], *(Lanes(machine.read("table", row, cell)) for cell in ends))
-        for _ in machine.when_any(((cells != ends[0]) & (cells != ends[1])).raw):
-            for row in machine.each(self.inputs.count):
-                self.inputs[row] = Lanes(machine.gather("table", row, cells.raw))
-        self.shared = {name: self.inputs[row] for row, name in enumerate(self.match.shared)}
-        self.game = self.match.game.bind({name: self.shared[f"game.{name}"] for name in self.match.game.numbers()})
-
-    def carried_rows(self) -> Iterator[tuple[Rows, Index, Index, Kind]]:
-        """Each with its row in the argument `carried`, and the kind that it has there."""
-        first = 0
-        for rows in self.carried:
-            for row in self.machine.each(rows.count):
-                yield rows, row, first + row, "bits" if rows.kind == "bits" else "real"
-            first += rows.count
-
-    def players(self) -> Iterator[Player]:
-        machine, match = self.machine, self.match
-        inputs, state, actions, anchors = len(match.shared), 0, 0, 0
-        for bench in match.benches:
-            for place in machine.each(bench.count):
-                seat, own = bench.first + place, inputs + place * match.seat_rows(bench)
-                rows = (
-                    own,
-                    state + place * bench.state,
-                    actions + place * bench.actions,
-                    anchors + place * _watched(bench),
-                )
-                for case in machine.cases(machine.lookup("rules", seat), len(bench.learners)):
-                    learner = bench.learners[case]
-                    numbers = {name: self.inputs[own + row] for row, name in enumerate(learner.rule.numbers())}
-                    yield Player(seat, bench, learner, learner.rule.bind(numbers), *rows)
-            inputs += bench.count * match.seat_rows(bench)
-            state += bench.count * bench.state
-            actions += bench.count * bench.actions
-            anchors += bench.count * _watched(bench)
-
-    def _policy(self, player: Player, state: Rows) -> Policy:
-        return Policy(player.rule, player.learner.recall(state, player.state), self.match.errors)
-
-    def start(self) -> None:
-        for rows in self.carried:
-            rows.fill(0)
-        random.seed(self.random, self._identity(1), self._identity(2))
-        self.anchors.fill(math.inf)
-        for player in self.players():
-            seat = Seat(self.game, player.bench.first, self.shared.__getitem__)
-            player.learner.start(player.rule, seat, self.state, player.state)
-            for row in self.machine.each(self.match.agents * len(player.learner.columns)):
-                given = self.inputs[player.inputs + player.bench.parameters + 1 + row]
-                self.state[player.state + row] = where(given != given, self.state[player.state + row], given)
-
-    def choose(self) -> Rows:
-        """Every seat's next choice. Also counts the rounds for which the probabilities behind them have kept still."""
-        machine, players = self.machine, self.game.players
-        uniforms, choices = Rows(players + 1), Rows(players)
-        for pair in machine.each((players + 1) // 2):
-            uniforms[pair * 2], uniforms[pair * 2 + 1] = random.two_uniforms(self.random)
-        now, still = Rows(self.anchors.count), Rows(1, "mask")
-        still[0] = True
-        for player in self.players():
-            policy = self._policy(player, self.state)
-            choices[player.seat] = policy.draw(uniforms[player.seat])
-            for action in machine.each(self.match.convergence * _watched(player.bench)):
-                row = player.anchors + action
-                now[row] = policy.internal.at(action)
-                still[0] &= abs(now[row] - self.anchors[row]) < self.shared["stop.tolerance"]
-        for row in machine.each(now.count):
-            self.anchors[row] = where(still[0], self.anchors[row], now[row])
-        if self.match.convergence:
-            self.calm[0] = where(still[0], self.calm[0] + 1.0, 0.0)
-        return choices
-
-    def inspect(self, choices: Rows, rounds: Lanes, snapshot: Index) -> None:
-        """End the runs that are over, and work out for the others the earliest round at which they could be."""
-        shared, running = self.shared, self.alarm[0] < math.inf
-        end = where(rounds >= shared["max_rounds"], End.MAX_ROUNDS, End.RUNNING)
-        safe = minimum(shared["max_rounds"], snapshot) - rounds
-        if self.match.convergence:
-            end = where(self.calm[0] >= shared["stop.window"], End.CONVERGED, end)
-            safe = minimum(safe, shared["stop.window"] - self.calm[0])
-        if self.match.exhaustion:
-            earned = self.tallies.rows["payoff"].per_action().min()
-            energy = shared["stop.energy"] + earned - shared["stop.cost"] * rounds
-            drain = shared["stop.cost"] - shared["worst_payoff"]
-            end = where(energy <= 0.0, End.EXHAUSTED, end)
-            safe = minimum(where(drain > 0.0, floor(energy / drain), safe), safe)
-        for _ in self.machine.when_any((kept := running & ((end != End.RUNNING) | (rounds == snapshot))).raw):
-            self._keep(kept, rounds, end)
-        self.alarm[0] = where(running & (end == End.RUNNING), rounds + safe, math.inf)
-        for seat in self.machine.each(choices.count):  # the first choice is no change
-            first = convert(choices[seat], self.previous.kind)
-            self.previous[seat] = where(rounds == 0.0, first, self.previous[seat])
-
-    def _keep(self, lanes: Lanes, rounds: Lanes, end: Lanes) -> None:
-        """Only copies: runs end one by one, so in a block of short runs this happens many times."""
-        pairs = [(self.state, self.kept_state), *zip(self.tallies.rows.values(), self.kept_tallies.rows.values())]
-        for live, kept in pairs:
-            for row in self.machine.each(live.count):
-                kept[row] = where(lanes, live[row], kept[row])
-        for row, value in enumerate((rounds, end)):
-            self.kept_ending[row] = where(lanes, value, self.kept_ending[row])
-
-    def write(self, lanes: Lanes) -> None:
-        """The outputs of the lanes that were kept."""
-
-        def write(name: str, row: Index, value: Value) -> None:
-            row = self.match.outputs[name].start + row
-            self.machine.store("out", row, where(lanes, value, Lanes(self.machine.load("out", row, "real"))).raw)
-
-        valid, (rounds, end) = Rows(1), self.kept_ending.per_action()
-        valid[0] = abs(self.kept_tallies.rows["payoff"].per_action().sum()) < math.inf
-        for player in self.players():
-            policy = self._policy(player, self.kept_state)
-            valid[0] *= policy.valid()
-            for action in self.machine.each(("p" in self.match.outputs) * player.bench.actions):
-                write("p", player.actions + action, policy.internal.at(action))
-        write("rounds", 0, rounds)
-        write("end", 0, where(valid[0], end, End.INVALID))
-        self.kept_tallies.complete(rounds)
-        for name, rows in self.kept_tallies.rows.items():
-            for row in self.machine.each(rows.count * (name in self.match.outputs)):
-                write(name, row, rows[row])
-
-    def play(self, choices: Rows, number: Lanes) -> None:
-        stage = Stage(self.game, list(choices.per_action()))
-        self.tallies.count(stage, choices, self.previous)
-        for player in self.players():
-            seen = Feedback(self.game, player.bench.first, partial(self._fact, stage, player, number))
-            player.learner.update(player.rule, seen, self.state, player.state)
-
-    def _fact(self, stage: Stage, player: Player, number: Lanes, name: str) -> Lanes:
-        if name == "round":
-            return number + self.inputs[player.inputs + player.bench.parameters] if self.match.agents else number
-        return self.shared[name] if name in self.shared else stage.fact(name, player.seat, player.bench.first)
-
-    def flush(self) -> None:
-        for player in self.players():
-            for row in self.machine.each(player.learner.learns * len(player.learner.columns)):
-                value = self.state[player.state + row]
-                self.state[player.state + row] = where(abs(value) < TINY, 0.0, value)
-
-
-def _watched(bench: Bench) -> int:
-    """Of two probabilities, one moves exactly as far as the other."""
-    return 1 if bench.actions == 2 else bench.actions
-
-
-def play_rounds(match: Match) -> None:
-    """Step t looks at the runs after t rounds, keeps those that end there, and plays round t + 1."""
-    machine = current()
-    first, last = machine.integer("first"), machine.integer("last")
-    for _ in machine.blocks(machine.integer("lanes")):
-        block = Block(match)
-        block.fetch_inputs()
+        self.machine = machine = current()
+        self.cell, self.place = self._identity(CELL), self._identity(PLACE)
+        self.block = block = Block(match)
+        block.fetch_inputs(self.cell)
         for resumed in machine.cases(machine.integer("resumed"), 2):
             if resumed:
-                for rows, row, position, kind in block.carried_rows():
-                    rows[row] = Lanes(machine.load("carried", position, kind), kind)
+                for rows, row, position in block.carried_rows(KEY):
+                    rows[row] = Lanes(machine.load("carried", position, rows.kind), rows.kind)
             else:
-                block.start()
-        block.alarm[0] = where(Lanes(machine.load("running", 0, "real")), 0.0, math.inf)
-        block.kept_ending[0] = -1.0
-        for step in machine.each(last - first):
-            for _ in machine.when_multiple(first + step, FLUSH_PERIOD):
-                block.flush()
-            rounds, choices = lift(first + step), block.choose()
-            for _ in machine.when_any((rounds >= block.alarm[0]).raw):
-                block.inspect(choices, rounds, machine.integer("snapshot"))
-                machine.stop_unless((block.alarm[0] < math.inf).raw)
-            block.play(choices, rounds + 1.0)
-        for _ in machine.when_any((kept := block.kept_ending[0] >= 0.0).raw):
-            block.write(kept)
-        machine.store("running", 0, convert(running := block.alarm[0] < math.inf, "real").raw)
+                block.start(self._identity(KEY), self._identity(NUMBER))
+        self.clock = machine.variable(machine.integer("first"))
+        self.results = Rows(match.output_rows, cold=True)
+        self.running, self.recorded = Rows(1, cold=True), Rows(1, cold=True)
+        self.running[0], self.recorded[0] = self.place != NOWHERE, False
+
+    def _identity(self, row: int) -> Lanes:
+        return Lanes(self.machine.load("carried", row, "bits"), "bits")
+
+    def prefetch(self, survivors: Index, following: Index) -> None:
+        """What `finish` writes, and what the following block reads first. Short runs would otherwise wait for it."""
+        machine = self.machine
+        for array, rows, column in (
+            ("out", self.results.count, machine.lane(self.place.raw, 0)),
+            ("carried", KEY + self.block.size, survivors + machine.width // 2),
+            ("carried", len(IDENTITY), following),
+        ):
+            for row in machine.each(rows):
+                machine.prefetch(array, row, column)
+
+    def look(self) -> Lanes:
+        """Record the runs that have ended or reached the snapshot. Gives the lanes with rounds left in the epoch."""
+        block, machine, now = self.block, self.machine, lift(self.clock[0])
+        played = block.tallies.rows["rounds"][0]  # it falls behind the clock in lanes that have ended
+        for _ in machine.when_any((due := played % FLUSH_PERIOD == 0.0).raw):
+            block.flush(due)
+        block.watch(now)
+        end = block.stopping.end(played)
+        over = self.running[0] & ((end != End.RUNNING) | (now == machine.integer("snapshot")))
+        for _ in machine.when_any(over.raw):
+            self.results.only = over
+            block.record(self.results, end)
+            self.recorded[0] |= over
+        self.running[0] &= end == End.RUNNING
+        return self.running[0] & (now < machine.integer("last"))
+
+    def advance(self) -> None:
+        """Play up to the next look: a sprint through rounds in which no run can end, or else a careful walk."""
+        block, machine, running, now = self.block, self.machine, self.running[0], lift(self.clock[0])
+        due = minimum(_next_multiple(now, min(FLUSH_PERIOD, block.tallies.longest_stretch)), machine.integer("last"))
+        left = where(running, minimum(block.shared["max_rounds"], due), due) - now
+        safe = where(running, minimum(block.stopping.safe(now), left), left)
+        close = safe < minimum(left, SHORTEST_SPRINT)
+        for careful in machine.cases(machine.any(close.raw), 1 + block.match.stops_early):
+            self._play(minimum(left, _next_multiple(now, WALK_PERIOD) - now) if careful else safe, bool(careful))
+
+    def _play(self, most: Lanes, careful: bool) -> None:
+        """Holding a run still once it ends is cheaper than a branch to record it. Recorded lanes play on, unread."""
+        block, first, count = self.block, self.clock[0], self.machine.least(most.raw)
+        for step in block.tallies.stretch(count):
+            choices = block.choose(rounds := lift(first + step))
+            going = ~reduce(or_, block.stopping.early(rounds).values()) if careful else None
+            block.play(choices, rounds + 1.0, going)
+        self.clock[0] = first + count
+
+    def finish(self, survivors: Index) -> Index:
+        """Write the results, and the runs that go on behind the `survivors` so far. Gives their new number."""
+        machine, running = self.machine, convert(self.running[0], "mask")
+        for _ in machine.when_any(convert(self.recorded[0], "mask").raw):
+            # A whole block is quickest to write, and what is written for a run that goes on is replaced later.
+            written = self.recorded[0] | (running & (lift(machine.integer("resumed")) == 0.0))
+            machine.scatter("out", self.results.memory, written.raw, self.place.raw)
         for _ in machine.when_any(running.raw):
-            for rows, row, position, kind in block.carried_rows():
-                machine.store("carried", position, convert(rows[row], kind).raw)
+            parcel = Rows(KEY + self.block.size, "bits", cold=True)
+            parcel[CELL], parcel[PLACE] = self.cell, self.place
+            for rows, row, position in self.block.carried_rows(KEY):
+                parcel[position] = rows[row] if rows.kind == "bits" else apply("as_bits", rows[row])
+            machine.append("carried", parcel.memory, running.raw, survivors)
+        return survivors + machine.count(running.raw)
+
+
+def _next_multiple(rounds: Lanes, period: float) -> Lanes:
+    return (floor(rounds / period) + 1.0) * period
+
+
+def play_rounds(match: Match) -> Index:
+    machine = current()
+    survivors = machine.variable(0)
+    for start in machine.blocks(machine.integer("lanes")):
+        epoch = Epoch(match)
+        epoch.prefetch(survivors[0], start + machine.width)
+        for _ in machine.each(machine.integer("last") - machine.integer("first") + 1):
+            for _ in machine.when_any((going := epoch.look()).raw):
+                epoch.advance()
+            machine.stop_unless(going.raw)
+        survivors[0] = epoch.finish(survivors[0])
+    return survivors[0]

@@ -103,6 +103,10 @@ class Rule(Model):
         """The chance of playing another action than the one drawn, each of the others equally often."""
         return self.mu
 
+    @classmethod
+    def may_err(cls, mu: np.ndarray) -> bool:
+        return cls.error is not Rule.error or bool(mu.any())
+
     def requirements(self, seat: Seat) -> Mapping[str, Lanes | bool]:
         """Conditions under which the rule makes sense, by the words that state them."""
         return {}

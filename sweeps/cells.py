@@ -41,7 +41,7 @@ class Cells:
 
 def round_cost(match: Match) -> float:
     """Roughly, the nanoseconds of one round."""
-    return 0.3 * sum(bench.actions for bench in match.seats)
+    return 0.6 if match.two_by_two else 0.3 * sum(bench.actions for bench in match.seats)
 
 
 def batch_lanes(cost: float, rows: int) -> int:

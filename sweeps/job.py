@@ -3,7 +3,7 @@
 import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from hashlib import sha256
 from pathlib import Path
 
@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 import gamesweep.sim
-from gamesweep.sweeps.spans import Spans
+from gamesweep.sweeps.spans import Spans, expand
 
-CHUNK_BYTES = 16 * 2**20
+CHUNK_BYTES, QUICK_SECONDS = 16 * 2**20, 0.05
 RECYCLED_BYTES = 31 * 2**20  # a batch's arrays would otherwise be mapped, and faulted in, afresh each time
 Columns = dict[str, np.ndarray]
 
@@ -25,6 +25,7 @@ class Job(ABC):
     keys: np.ndarray  # names each line
     cost: float  # roughly, the most nanoseconds that a unit can take
     batch: int  # how many units to compute at a time
+    largest_batch = 0  # and how many, once they have proved far quicker than `cost`
     grain = 1  # fewer units than this take no less time
 
     @abstractmethod
@@ -68,18 +69,36 @@ def _received(stream: pa.Buffer, seconds: float) -> Chunk:
     return Chunk(pa.ipc.open_stream(stream).read_all(), seconds)
 
 
+@cache
+def _recycle_memory() -> None:
+    """Once glibc has freed a block this large, it reuses smaller ones."""
+    np.empty(RECYCLED_BYTES, np.uint8)
+
+
+@lru_cache(maxsize=64)
+def _schema(*columns: tuple[str, np.dtype]) -> pa.Schema:
+    return pa.schema(pa.field(name, pa.from_numpy_dtype(dtype), nullable=False) for name, dtype in columns)
+
+
+def _rows(job: Job, spans: Spans) -> pa.RecordBatch:
+    columns = {"key": job.keys[spans.line].repeat(spans.length), "index": expand(spans.start, spans.length)}
+    columns |= job.run(spans)
+    return pa.record_batch([*columns.values()], _schema(*((name, values.dtype) for name, values in columns.items())))
+
+
 def compute(job: Job, spans: Spans, budget: float) -> Chunk:
     """Work through the spans until the time is spent, so that a misjudged chunk cannot hold work unsaved for long."""
     job.prepare()
-    np.empty(RECYCLED_BYTES, np.uint8)  # once glibc has freed a block this large, it reuses smaller ones
-    started, batches, size = time.perf_counter(), [], 0
-    for low in range(0, spans.size, job.batch):
-        some = spans.cut(low, low + job.batch)
-        line, index = some.units()
-        columns = {"key": job.keys[line], "index": index, **job.run(some)}
-        schema = pa.schema(pa.field(name, pa.from_numpy_dtype(c.dtype), nullable=False) for name, c in columns.items())
-        batches.append(pa.record_batch(columns, schema))
-        size += batches[-1].get_total_buffer_size()
-        if time.perf_counter() - started > budget or size > CHUNK_BYTES:
+    _recycle_memory()
+    started = before = time.perf_counter()
+    batches, size, done, step = [], 0, 0, job.batch
+    while done < spans.size:
+        batches.append(_rows(job, some := spans.cut(done, done + step)))
+        size, done, now = size + batches[-1].get_total_buffer_size(), done + some.size, time.perf_counter()
+        if now - started > budget or size > CHUNK_BYTES:
             break
+        # A line whose runs end early can be taken in larger batches. That says nothing of the next line.
+        quick = some.line.size == 1 and now - before < QUICK_SECONDS
+        rest = int(spans.edges[spans.edges.searchsorted(done)]) - done
+        before, step = now, max(job.batch, quick * min(4 * step, job.largest_batch, rest))
     return Chunk(pa.Table.from_batches(batches), time.perf_counter() - started)

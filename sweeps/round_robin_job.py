@@ -6,7 +6,7 @@ from hashlib import sha256
 
 import numpy as np
 
-from gamesweep.sim.engine import Engine
+from gamesweep.sim.engine import Engine, Streams
 from gamesweep.sim.game import Contest
 from gamesweep.sim.match import End, Match
 from gamesweep.sim.multisets import Groups, Listed
@@ -45,7 +45,7 @@ class RoundRobinJob(Job):
         self.streams = cells.keys(match.game.structure() + roster.digest(), numbers)
         self.samples = cells.keys("sample", ["seed"])  # every setting of the game meets the same groups
         self.keys = self.cells.keys(combine(self.streams, text_key(f"{repetitions} {sampled}")), match.shared)
-        self.shelf = shelf_name("groups", engine.kernel.fingerprint, self.outcomes)
+        self.shelf = shelf_name("groups", engine.fingerprint, self.outcomes)
         game_cost = round_cost(match) * float(cells.columns["max_rounds"].max())
         self.cost = game_cost * repetitions
         self.lanes = batch_lanes(game_cost, engine.output_rows)
@@ -84,9 +84,8 @@ class RoundRobinJob(Job):
         self, table: np.ndarray, keys: np.ndarray, groups: np.ndarray, rules: np.ndarray, members: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         count = self.repetitions
-        identity = np.empty((3, groups.size, count), np.uint64)
-        identity[0], identity[1], identity[2] = groups[:, None], keys[groups, None], np.arange(count)
-        out = self.engine.run(table, identity.reshape(3, -1), rules).reshape(-1, groups.size, count)
+        streams = Streams(keys[groups], np.zeros_like(groups), np.full(groups.size, count))
+        out = self.engine.run(table.take(groups, axis=1), streams, rules).reshape(-1, groups.size, count)
         means = out.sum(axis=2) / count
         variances = _variances(out, means)
         # Copies of an agent in one group are not independent, so their seats get the variance of their mean.

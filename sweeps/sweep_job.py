@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
-from gamesweep.sim.engine import Engine
+from gamesweep.sim.engine import Engine, Streams
 from gamesweep.sim.errors import GamesweepError
 from gamesweep.sim.match import Match
 from gamesweep.sweeps.cells import Cells, batch_lanes, round_cost
@@ -19,12 +20,12 @@ def measures(match: Match) -> Measures:
     """Probabilities and play are given per player in two-player games, and wherever players' actions differ."""
     game, rows = match.game, {name: range(span.start, span.stop) for name, span in match.outputs.items()}
     labels = [game.actions_of(seat) for seat in range(game.players)]
-    alike, found = all(own == labels[0] for own in labels), []
+    found = []
     for name in ("p", "played"):
-        own = np.split(np.array(rows[name]), np.cumsum([len(actions) for actions in labels])[:-1])
-        if alike:
+        own = np.split(np.array(rows[name]), [] if match.pooled else np.cumsum([*map(len, labels)])[:-1])
+        if match.alike:
             found += [(f"{name}_{label}", list(pooled)) for label, *pooled in zip(labels[0], *own)]
-        if game.players == 2 or not alike:
+        if not match.pooled:
             found += [(f"{name}{s + 1}_{a}", [row]) for s in range(game.players) for a, row in zip(labels[s], own[s])]
     found += [(label, [row]) for label, row in zip(game.outcomes(), rows["outcomes"])]
     for name in ("payoff", "changes"):
@@ -49,39 +50,28 @@ class SweepJob(Job):
         self.keys = self.cells.keys(self.streams, [name for name in match.shared if not name.startswith("game.")])
 
         every = measures(match)
-        self.sources = [name for name, rows in match.outputs.items() for _ in range(rows.start, rows.stop)]
-        single = {rows[0]: name for name, rows in every.items() if len(rows) == 1}
-        self.means = {name: [single[r] for r in rows] for name, rows in every.items() if single.keys() >= set(rows)}
-        self.means = {name: self.means.get(name, [name]) for name in every}
-        self.stored = {name: every[name] for name, parts in self.means.items() if parts == [name]}
+        self.stored = {rows[0]: name for name, rows in every.items() if len(rows) == 1}
+        self.means = {name: [self.stored[row] for row in rows] for name, rows in every.items()}
         self.traced = {name: rows for name, rows in every.items() if name.startswith("p_")}
-        self.traced = self.traced or {name: rows for name, rows in every.items() if self.sources[rows[0]] == "p"}
+        self.traced = self.traced or {n: rows for n, rows in every.items() if rows[0] >= match.outputs["p"].start}
 
-        self.shelf = shelf_name("sweep", engine.kernel.fingerprint, self.stored, self.snapshots)
+        self.shelf = shelf_name("sweep", engine.fingerprint, self.stored, self.snapshots)
         self.cost = round_cost(match) * float(cells.columns["max_rounds"].max())
         rows = engine.carried_rows + engine.output_rows + len(self.snapshots) * len(self.traced)
-        self.batch, self.grain = batch_lanes(self.cost, rows), engine.kernel.width
+        self.batch, self.largest_batch = batch_lanes(self.cost, rows), batch_lanes(1.0, rows)
+        self.grain = engine.kernel.width
 
     def prepare(self) -> None:
         self.engine.kernel.prepare()
 
     def run(self, spans: Spans) -> Columns:
-        cell = np.arange(spans.line.size).repeat(spans.length)
-        identity = np.empty((3, spans.size), np.uint64)
-        identity[0], identity[1], identity[2] = cell, self.streams[spans.line][cell], spans.units()[1]
-        states = self.engine.snapshots(self.cells.table(self.inputs, spans.line), identity, rounds=self.snapshots)
+        streams = Streams(self.streams[spans.line], spans.start, spans.length)
+        states = self.engine.snapshots(self.cells.table(self.inputs, spans.line), streams, rounds=self.snapshots)
         path = {
-            f"{name}@{rounds}": _mean(out, rows).copy()
+            f"{name}@{rounds}": reduce(np.add, (out[row] for row in rows)) / len(rows)
             for rounds, out in zip(self.snapshots, states)
             for name, rows in self.traced.items()
         }
         out = next(states)
         columns = {"rounds": out[0].astype(np.int64), "end": out[1].astype(np.int8)}
-        divisors = {"p": 1.0, "changes": np.maximum(out[0] - 1, 1)}  # all else is a sum over the rounds
-        for name, rows in self.stored.items():
-            columns[name] = _mean(out, rows) / divisors.get(self.sources[rows[0]], out[0])
-        return columns | path
-
-
-def _mean(out: np.ndarray, rows: list[int]) -> np.ndarray:
-    return out[rows].cumsum(axis=0)[-1] / len(rows) if len(rows) > 1 else out[rows[0]]  # cumsum has one order
+        return columns | {name: out[row] for row, name in self.stored.items()} | path

@@ -5,14 +5,21 @@ import platform
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import gamesweep
-from gamesweep.sim.match import End
+from gamesweep.sim.engine import Engine
+from gamesweep.sim.game import Round
+from gamesweep.sim.games.stag_hunt import StagHunt
+from gamesweep.sim.match import End, Match
 from gamesweep.sim.rules.reinforcement import Reinforcement
+from gamesweep.sweeps.cells import Cells
+from gamesweep.sweeps.job import compute
 from gamesweep.sweeps.spans import Spans
 from gamesweep.sweeps.sweep_job import SweepJob
 from tests.conftest import command
-from tests.helpers import plan, same_bits, synthetic_agents
+from tests.helpers import LUIG44_KEYS, plan, same_bits, synthetic_agents
 from tests.oracles import plain
 
 
@@ -23,7 +30,7 @@ from tests.oracles import plain
 def test_the_stag_hunt_round_for_round(alpha, mu, stag):
     keys = [f"player{s + 1}.{name}={pair[s]}" for name, pair in (("alpha", alpha), ("mu", mu)) for s in (0, 1)]
     sweep = plan(*keys, f"game.stag={stag}", "max_rounds=600")
-    ((match, engine),) = sweep._engines.values()
+    match, engine = sweep._engine(sweep.scenarios[0], any(mu))
     job = SweepJob(match, sweep.scenarios[0].cells, engine, range(601))
     runs = job.run(Spans.whole(np.array([70])))
     for replicate in range(70):
@@ -36,6 +43,76 @@ def test_the_stag_hunt_round_for_round(alpha, mu, stag):
         assert row["played1_stag"] == np.mean([first for first, _ in joint])
         assert row["stag_hare"] == np.mean([both == (True, False) for both in joint])
         assert row["hare_hare"] == np.mean([both == (False, False) for both in joint])
+
+
+@pytest.fixture(scope="module", params=["in bits", "one by one"])
+def stag_hunt_engine(request):
+    """A game that names its own outcomes has its choices counted as larger games do."""
+    game = StagHunt() if request.param == "in bits" else NamedHunt()
+    match = Match.of(game, [[Reinforcement()]] * 2, exhaustion=True, convergence=True)
+    return match, Engine.of(match)
+
+
+class NamedHunt(StagHunt):
+    def outcomes(self):
+        return "stag_stag", "stag_hare", "hare_stag", "hare_hare"
+
+    def play(self, choices):
+        return Round(self.payoffs(choices), 2 * choices[0] + choices[1])
+
+
+# Sums of these are exact, so that the order of adding cannot decide in which round energy runs out.
+CELL = {
+    "game.stag": st.sampled_from([0.5, 2, 4]),
+    "player1.alpha": st.sampled_from([0.1, 1]),
+    "player2.alpha": st.sampled_from([0.3, 1]),
+    "player1.mu": st.sampled_from([0, 0.02, 1]),
+    "player2.mu": st.sampled_from([0, 0.3]),
+    "max_rounds": st.sampled_from([1, 2, 63, 64, 65, 127, 128, 129, 161, 400]),
+    "stop.energy": st.sampled_from([0.25, 10, 32, 1000]),
+    "stop.cost": st.sampled_from([0, 0.5, 1.25]),
+    "stop.tolerance": st.sampled_from([0.011, 0.11, 1]),
+    "stop.window": st.sampled_from([1, 17, 64, 100, 128]),
+}
+
+
+@given(st.lists(st.tuples(st.fixed_dictionaries(CELL), st.integers(1, 20)), min_size=1, max_size=6))
+def test_runs_end_as_they_would_alone_whatever_shares_their_block(stag_hunt_engine, grid):
+    match, engine = stag_hunt_engine
+    columns = {name: np.array([float(cell[name]) for cell, _ in grid]) for name in CELL}
+    columns |= {"seed": np.zeros(1), "game.hare": np.ones(1), "game.alone": np.zeros(1)}
+    job, spans = SweepJob(match, Cells(len(grid), columns), engine), Spans.whole([count for _, count in grid])
+    for row, line, replicate in zip(pd.DataFrame(job.run(spans)).itertuples(), *spans.units()):
+        stag, *players, rounds, energy, cost, tolerance, window = (grid[line][0][name] for name in CELL)
+        stream = plain.uniforms(int(job.streams[line]), int(replicate), 2)
+        path, joint, end = plain.stag_hunt(
+            stream, players[:2], players[2:], stag, rounds, energy, cost, tolerance, window
+        )
+        first, second = np.array(joint).T
+        assert (row.rounds, End(row.end).name.lower()) == (len(joint), end)
+        assert (row.p1_stag, row.p2_stag) == pytest.approx(path[-1], abs=1e-12)
+        assert (row.played2_stag, row.hare_stag) == (second.mean(), (~first & second).mean())
+        assert row.payoff1 == np.where(first, stag * second, 1).mean()
+        assert [row.changes1, row.changes2] == [np.diff(own).sum() / max(1, row.rounds - 1) for own in (first, second)]
+
+
+@pytest.mark.parametrize("work", [["max_rounds=500"], [*LUIG44_KEYS, "rule=al3"], ["game=minimum_effort"]])
+def test_leaving_out_errors_that_are_zero_changes_no_bit(work):
+    sweep, spans = plan(*work), Spans.whole(np.array([50]))
+    (quick,), (scenario,) = sweep.jobs, sweep.scenarios
+    match, engine = sweep._engine(scenario, True)
+    general = SweepJob(match, scenario.cells, engine)
+    assert quick.engine.kernel != general.engine.kernel and quick.shelf == general.shelf
+    same_bits(pd.DataFrame(quick.run(spans)), pd.DataFrame(general.run(spans)))
+
+
+def test_batches_grow_only_within_a_cell_whose_runs_are_short(monkeypatch):
+    (job,), sizes, run = plan("seed=1,2", "max_rounds=1e9").jobs, [], SweepJob.run
+    monkeypatch.setattr("gamesweep.sweeps.job.QUICK_SECONDS", 60)
+    monkeypatch.setattr(SweepJob, "run", lambda job, spans: sizes.append(spans.size) or run(job, spans))
+    table = compute(job, Spans.whole([400, 100]), 60).table
+    assert sizes == [16, 64, 256, 64, 16, 64, 20]
+    assert table["index"].to_pylist() == [*range(400), *range(100)]
 
 
 @pytest.mark.parametrize(

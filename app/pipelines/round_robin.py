@@ -20,7 +20,6 @@ from gamesweep.sim.errors import GamesweepError
 from gamesweep.sim.game import Game
 from gamesweep.sim.match import Match
 from gamesweep.sim.multisets import Groups, Listed, Pool
-from gamesweep.sim.rule import Rule
 from gamesweep.sim.stage import is_symmetric
 from gamesweep.sweeps.round_robin_job import Roster, RoundRobinJob
 
@@ -80,7 +79,7 @@ class RoundRobinPlan(Plan):
     def _engine(self, game: Game, agents: Agents) -> tuple[Match, Engine]:
         if (structure := game.structure()) not in self._engines:
             rules = [[cohort.learner.rule for cohort in agents.seated(seat)] for seat in range(game.players)]
-            erring = (c.columns["mu"].any() or type(c.learner.rule).error is not Rule.error for c in agents.cohorts)
+            erring = (cohort.learner.rule.may_err(cohort.columns["mu"]) for cohort in agents.cohorts)
             match = Match.of(game, rules, agents=True, errors=any(erring))
             self._engines[structure] = match, Engine.of(match, debug=self.settings.debug)
         return self._engines[structure]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -68,13 +69,21 @@ class SweepPlan(Plan):
         self.jobs = [self._job(scenario) for scenario in self.scenarios]
         self.facts = grid_facts(settings, self.scenarios[0].game, [[*job.means, "mean_rounds"] for job in self.jobs])
 
-    def _job(self, scenario: Scenario) -> SweepJob:
-        game, rules, cells, stops = scenario.game, scenario.rules, scenario.cells, _stops(scenario)
-        structure = (game.structure(), *(rule.structure() for rule in rules), *stops.values())
+    def _engine(self, scenario: Scenario, errors: bool) -> tuple[Match, Engine]:
+        game, rules, stops = scenario.game, scenario.rules, _stops(scenario)
+        structure = (game.structure(), *(rule.structure() for rule in rules), *stops.values(), errors)
         if structure not in self._engines:
-            match = Match.of(game, [[rule] for rule in rules], **stops)
-            self._engines[structure] = match, Engine.of(match, debug=self.settings.debug)
-        match, engine = self._engines[structure]
+            match = Match.of(game, [[rule] for rule in rules], errors=errors, **stops)
+            engine = Engine.of(match, debug=self.settings.debug)
+            if not errors:  # a quicker way to the same bits, which grids with errors in other cells can reuse
+                engine = replace(engine, fingerprint=self._engine(scenario, True)[1].fingerprint)
+            self._engines[structure] = match, engine
+        return self._engines[structure]
+
+    def _job(self, scenario: Scenario) -> SweepJob:
+        game, cells = scenario.game, scenario.cells
+        erring = (rule.may_err(cells.columns[f"player{seat + 1}.mu"]) for seat, rule in enumerate(scenario.rules))
+        match, engine = self._engine(scenario, any(erring))
         for seat, bench in enumerate(match.seats):
             bench.learners[0].check(game, seat, cells.columns, f"player{seat + 1}.")
         snapshots = snapshot_rounds(int(cells.columns["max_rounds"].max())) if self.settings.trajectory else ()

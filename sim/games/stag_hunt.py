@@ -21,8 +21,8 @@ class StagHunt(Game):
 
     def payoffs(self, choices: Sequence[Lanes]) -> Sequence[Value]:
         first, second = choices[0] == 0, choices[1] == 0
-        hunting = where(first & second, self.stag, self.alone)
-        return [where(first, hunting, self.hare), where(second, hunting, self.hare)]
+        pairs = (first, second), (second, first)
+        return [where(own, where(partner, self.stag, self.alone), self.hare) for own, partner in pairs]
 
     def equilibrium(self) -> Sequence[Value]:
         """The mix that leaves the partner indifferent; where one action dominates, that action."""

@@ -60,7 +60,7 @@ def select(index: Value, options: Sequence[Value]) -> Lanes:
     return result
 
 
-def tally(choices: Sequence[Lanes], actions: int) -> Lanes:
+def tally(choices: Sequence[Lanes], actions: int) -> PerAction:
     """For each action, how many of `choices` picked it."""
     return PerAction(actions, lambda action: sum((choice == action for choice in choices[1:]), choices[0] == action))
 
@@ -91,6 +91,10 @@ def exp(x: Value) -> Lanes:
 def _as_number(bits: Lanes) -> Lanes:
     """An integer below 2**52 as a real. AVX2 has no instruction for this, but 2**52's mantissa counts in ones."""
     return apply("as_real", bits | 0x4330000000000000) - 2.0**52
+
+
+def count_ones(bits: Lanes) -> Lanes:
+    return _as_number(apply("count_ones", bits))
 
 
 def split(x: Lanes) -> tuple[Lanes, Lanes]:

@@ -15,10 +15,11 @@ import numpy as np
 
 from gamesweep.sim.errors import LaneError
 from gamesweep.sim.lanes.llvm import LlvmMachine
-from gamesweep.sim.lanes.machine import NumpyMachine
+from gamesweep.sim.lanes.machine import Index, NumpyMachine
 
 CPU_VARIABLE = "GAMESWEEP_CPU"  # an LLVM processor name, such as haswell for AVX2; the default is this machine's
 _compiling = threading.Lock()
+Body = Callable[[], Index | None]  # a kernel may return one integer
 
 
 @dataclass(frozen=True)
@@ -31,22 +32,22 @@ class Kernel:
     scratch_rows: int
 
     @staticmethod
-    def trace(body: Callable[[], None], width: int, precise: bool = False) -> "Kernel":
+    def trace(body: Body, width: int, precise: bool = False) -> "Kernel":
         machine = LlvmMachine(width, precise)
         with machine.running():
-            body()
-        return Kernel(machine.finish(), width, tuple(machine.arguments), machine.scratch_rows)
+            result = body() or 0
+        return Kernel(machine.finish(result), width, tuple(machine.arguments), machine.scratch_rows)
 
     @cached_property
     def fingerprint(self) -> str:
         """Changes whenever the computation does, wherever in the user's code the edit was made."""
         return sha256(self.code.encode()).hexdigest()
 
-    def prepare(self) -> Callable[[int], None]:
+    def prepare(self) -> Callable[[int], int]:
         with _compiling:
             return _compile(self.code, os.environ.get(CPU_VARIABLE))[0]
 
-    def __call__(self, **arguments: Any) -> None:
+    def __call__(self, **arguments: Any) -> int:
         """Run without the GIL. Arrays are two-dimensional, with contiguous rows of eight-byte elements."""
         if self.scratch_rows:
             arguments["scratch"] = aligned(self.scratch_rows, self.width)
@@ -56,14 +57,14 @@ class Kernel:
                 assert value.itemsize == 8 and (value.shape[1] <= 1 or not value.size or value.strides[1] == 8), name
                 words[name], words[f"{name}.stride"] = value.ctypes.data, value.strides[0] // 8
         packed = np.array([words[name] for name in self.arguments], np.int64)
-        self.prepare()(packed.ctypes.data)
+        return self.prepare()(packed.ctypes.data)
 
 
 @dataclass(frozen=True)
 class DebugKernel:
     """The same function, run on NumPy arrays each time it is called."""
 
-    body: Callable[[], None]
+    body: Body
     width: int
     precise: bool
     fingerprint: str
@@ -71,13 +72,13 @@ class DebugKernel:
     def prepare(self) -> None:
         """There is nothing to compile."""
 
-    def __call__(self, **arguments: Any) -> None:
+    def __call__(self, **arguments: Any) -> int:
         with NumpyMachine(arguments, self.width, self.precise).running():
-            self.body()
+            return self.body() or 0
 
 
 def build(
-    body: Callable[[], None], width: int, precise: bool = False, debug: bool = False, trusted: bool = True
+    body: Body, width: int, precise: bool = False, debug: bool = False, trusted: bool = True
 ) -> Kernel | DebugKernel:
     """Code that is not `trusted` is traced twice, since anything random in it would be frozen into the kernel."""
     if debug:
@@ -99,7 +100,7 @@ def aligned(rows: int, columns: int) -> np.ndarray:
 
 
 @lru_cache(maxsize=256)
-def _compile(code: str, cpu: str | None) -> tuple[Callable[[int], None], object]:
+def _compile(code: str, cpu: str | None) -> tuple[Callable[[int], int], object]:
     """The machine code, and the object that keeps it alive."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
@@ -116,4 +117,4 @@ def _compile(code: str, cpu: str | None) -> tuple[Callable[[int], None], object]
     passes.getModulePassManager().run(module, passes)
     engine = llvm.create_mcjit_compiler(module, target)
     engine.finalize_object()
-    return ctypes.CFUNCTYPE(None, ctypes.c_void_p)(engine.get_function_address("kernel")), engine
+    return ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)(engine.get_function_address("kernel")), engine

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from llvmlite import ir
@@ -15,8 +15,10 @@ REAL_INSTRUCTIONS = {"add": "fadd", "subtract": "fsub", "multiply": "fmul", "div
 INTEGER_INSTRUCTIONS = {"add": "add", "subtract": "sub", "multiply": "mul", "shift_left": "shl", "shift_right": "lshr"}
 INTEGER_INSTRUCTIONS |= {"and": "and_", "or": "or_", "xor": "xor"}
 SIGNS = {"less": "<", "less_equal": "<=", "not_equal": "!="}
-INTRINSICS = {"absolute": "fabs", "sqrt": "sqrt", "floor": "floor", "fused": "fma"}
+INTRINSICS = {"absolute": "fabs", "sqrt": "sqrt", "floor": "floor", "fused": "fma", "count_ones": "ctpop"}
 UNROLL = 8  # loops this short are written out, which lets their values live in registers
+UNROLL_COPY = 32
+CACHE_LINE = 8  # elements
 STACK_ROWS = 64  # larger memories go in the `scratch` argument, since threads have small stacks
 
 
@@ -51,8 +53,8 @@ class VolatileLoad(ir.LoadInstr):
 
 
 class Memory:
-    def __init__(self, builder: ir.IRBuilder, base: ir.Value, vector: ir.Type, cold: bool) -> None:
-        self.builder, self.base, self.vector, self.cold = builder, base, vector, cold
+    def __init__(self, builder: ir.IRBuilder, base: ir.Value, count: int, vector: ir.Type, cold: bool) -> None:
+        self.builder, self.base, self.count, self.vector, self.cold = builder, base, count, vector, cold
 
     def _address(self, row: Index) -> ir.Value:
         return self.builder.gep(self.base, [_integer(row)], inbounds=True, source_etype=self.vector)
@@ -66,15 +68,29 @@ class Memory:
     def __setitem__(self, row: Index, value: Raw) -> None:
         self.builder.store(value, self._address(row), align=8)
 
+    def element(self, row: Index, lane: ir.Value) -> ir.Value:
+        return self.builder.load(self.builder.gep(self._address(row), [lane], source_etype=I64), typ=I64)
+
+
+class Variable:
+    def __init__(self, builder: ir.IRBuilder, slot: ir.Value) -> None:
+        self.builder, self.slot = builder, slot
+
+    def __getitem__(self, _: int) -> Scalar:
+        return Scalar(self.builder, self.builder.load(self.slot))
+
+    def __setitem__(self, _: int, value: Index) -> None:
+        self.builder.store(_integer(value), self.slot)
+
 
 class LlvmMachine(Machine):
-    """Builds `void kernel(int64 *arguments)`. An array takes two arguments: its address and its row length."""
+    """Builds `int64 kernel(int64 *arguments)`. An array takes two arguments: its address and its row length."""
 
     def __init__(self, width: int, precise: bool) -> None:
         self.width, self.precise = width, precise
         self.vectors = {kind: ir.VectorType(element, width) for kind, element in ELEMENTS.items()}
         self.module = ir.Module()
-        self.function = ir.Function(self.module, ir.FunctionType(ir.VoidType(), [POINTER]), "kernel")
+        self.function = ir.Function(self.module, ir.FunctionType(I64, [POINTER]), "kernel")
         self.prologue = ir.IRBuilder(self.function.append_basic_block())  # stack slots, arguments and constants
         self.builder = ir.IRBuilder(self.function.append_basic_block())
         self.arguments: dict[str, ir.Value] = {}
@@ -83,9 +99,9 @@ class LlvmMachine(Machine):
         self._exits: list[ir.Block] = []
         self._block: Index = 0
 
-    def finish(self) -> str:
+    def finish(self, result: Index) -> str:
         self.prologue.branch(self.function.blocks[1])
-        self.builder.ret_void()
+        self.builder.ret(_integer(result))
         return str(self.module)
 
     @property
@@ -117,7 +133,8 @@ class LlvmMachine(Machine):
         if operation in ("as_bits", "as_real"):
             return builder.bitcast(operands[0], self.vectors["bits" if operation == "as_bits" else "real"])
         if operation in INTRINSICS:
-            return self._intrinsic(f"llvm.{INTRINSICS[operation]}.v{self.width}f64", self.vectors[kind], *operands)
+            name = f"llvm.{INTRINSICS[operation]}.v{self.width}{ELEMENTS[kind].intrinsic_name}"
+            return self._intrinsic(name, self.vectors[kind], *operands)
         if operation == "equal":  # LLVM sees through `where(mask, 1, 0) != 0`, but not through its negation
             return builder.not_(self.apply("not_equal", kind, *operands))
         if operation in SIGNS:
@@ -132,7 +149,12 @@ class LlvmMachine(Machine):
         else:
             base = self._element(self.prologue, "scratch", I64(self.scratch_rows * self.width))
             self.scratch_rows += count
-        return Memory(self.builder, base, self.vectors[kind], cold)
+        return Memory(self.builder, base, count, self.vectors[kind], cold)
+
+    def variable(self, value: Index) -> Variable:
+        variable = Variable(self.builder, self.prologue.alloca(I64))
+        variable[0] = value
+        return variable
 
     def each(self, count: Index) -> Iterable[Index]:
         return range(count) if isinstance(count, int) and count <= UNROLL else self._loop(count, 1)
@@ -166,17 +188,14 @@ class LlvmMachine(Machine):
             self.builder.branch(after)
         self.builder.position_at_end(after)
 
+    def _bits(self, mask: Raw) -> ir.Value:
+        return self.builder.zext(self.builder.bitcast(mask, ir.IntType(self.width)), I64)
+
     def _any(self, mask: Raw) -> ir.Value:
-        packed = ir.IntType(self.width)
-        return self.builder.icmp_unsigned("!=", self.builder.bitcast(mask, packed), packed(0))
+        return self.builder.icmp_unsigned("!=", self._bits(mask), I64(0))
 
     def when_any(self, mask: Raw) -> Iterator[None]:
         with self.builder.if_then(self._any(mask), likely=False):
-            yield
-
-    def when_multiple(self, index: Index, period: int) -> Iterator[None]:
-        remainder = self.builder.urem(_integer(index), I64(period))
-        with self.builder.if_then(self.builder.icmp_unsigned("==", remainder, I64(0)), likely=False):
             yield
 
     def stop_unless(self, mask: Raw) -> None:
@@ -196,16 +215,57 @@ class LlvmMachine(Machine):
     def _address(self, array: str, row: Index, column: Index) -> ir.Value:
         return self._element(self.builder, array, (self.integer(f"{array}.stride") * row + column).value)
 
-    def blocks(self, lanes: Index) -> Iterator[None]:
+    def blocks(self, lanes: Index) -> Iterator[Index]:
         for start in self._loop(lanes, self.width):
             self._block = start
-            yield
+            yield start
 
     def load(self, array: str, row: Index, kind: Kind) -> Raw:
         return self.builder.load(self._address(array, row, self._block), typ=self.vectors[kind], align=8)
 
     def store(self, array: str, row: Index, value: Raw) -> None:
         self.builder.store(value, self._address(array, row, self._block), align=8)
+
+    def scatter(self, array: str, memory: Memory, mask: Raw, columns: Raw) -> None:
+        first = self.lane(columns, 0)
+        consecutive = self.builder.icmp_unsigned("==", (self.lane(columns, -1) - first).value, I64(self.width - 1))
+        (places := self.memory(1, "bits", cold=True))[0] = columns
+        self._copy(array, memory, mask, consecutive, first, lambda lane, _: places.element(0, lane))
+
+    def append(self, array: str, memory: Memory, mask: Raw, column: Index) -> None:
+        self._copy(array, memory, mask, ELEMENTS["mask"](1), column, lambda _, rank: (rank + column).value)
+
+    def _copy(
+        self,
+        array: str,
+        memory: Memory,
+        mask: Raw,
+        consecutive: ir.Value,
+        first: Index,
+        column_of: Callable[[ir.Value, Scalar], ir.Value],
+    ) -> None:
+        """A whole block at once, or else lane by lane, which is as quick as AVX-512's own instructions for it."""
+        builder, count, left = self.builder, self.count(mask), self.variable(Scalar(self.builder, self._bits(mask)))
+        whole = builder.and_(consecutive, builder.icmp_unsigned("==", count.value, I64(self.width)))
+        with builder.if_else(whole) as (at_once, singly):
+            with at_once:
+                for row in self.each(memory.count):
+                    builder.store(memory[row], self._address(array, row, first), align=8)
+            with singly:
+                for rank in self.each(count):
+                    lane = builder.cttz(bits := left[0].value, ELEMENTS["mask"](1))
+                    left[0] = Scalar(builder, builder.and_(bits, builder.sub(bits, I64(1))))
+                    column = Scalar(builder, column_of(lane, rank))
+                    for row in range(memory.count) if memory.count <= UNROLL_COPY else self.each(memory.count):
+                        builder.store(memory.element(row, lane), self._address(array, row, column))
+
+    def prefetch(self, array: str, row: Index, column: Index) -> None:
+        for offset in range(0, self.width, CACHE_LINE):
+            address = self._address(array, row, column + offset)
+            self._intrinsic("llvm.prefetch.p0", ir.VoidType(), address, I32(1), I32(3), I32(1))
+
+    def count(self, mask: Raw) -> Index:
+        return Scalar(self.builder, self.builder.ctpop(self._bits(mask)))
 
     def gather(self, array: str, row: Index, columns: Raw) -> Raw:
         addresses = self.builder.gep(self._address(array, row, 0), [columns], source_etype=I64)
@@ -221,3 +281,11 @@ class LlvmMachine(Machine):
 
     def lane(self, value: Raw, position: int) -> Index:
         return Scalar(self.builder, self.builder.extract_element(value, I32(position % self.width)))
+
+    def least(self, value: Raw) -> Index:
+        whole = self.builder.fptosi(value, ir.VectorType(I32, self.width))
+        least = self._intrinsic(f"llvm.vector.reduce.smin.v{self.width}i32", I32, whole)
+        return Scalar(self.builder, self.builder.sext(least, I64))
+
+    def any(self, mask: Raw) -> Index:
+        return Scalar(self.builder, self.builder.zext(self._any(mask), I64))

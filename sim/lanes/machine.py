@@ -21,6 +21,7 @@ class Machine(ABC):
     that interprets passes through it as often as it should run.
     """
 
+    width: int
     precise = True  # whether `exp` must be good to the last digits
 
     @contextmanager
@@ -50,6 +51,10 @@ class Machine(ABC):
         """Room for `count` values, read and written by index. Cold ones are not worth a register."""
 
     @abstractmethod
+    def variable(self, value: Index) -> Any:
+        """Room for one index, as element 0, for those that outlive a loop or a branch."""
+
+    @abstractmethod
     def each(self, count: Index) -> Iterable[Index]:
         """0 to count - 1."""
 
@@ -62,10 +67,6 @@ class Machine(ABC):
         """Run the body if the mask holds in some lane."""
 
     @abstractmethod
-    def when_multiple(self, index: Index, period: int) -> Iterable[None]:
-        """Run the body if `index` is a multiple of `period`."""
-
-    @abstractmethod
     def stop_unless(self, mask: Raw) -> None:
         """Leave the innermost `each`, now or when this pass ends, if the mask holds in no lane."""
 
@@ -74,8 +75,8 @@ class Machine(ABC):
         """An integer argument of the kernel."""
 
     @abstractmethod
-    def blocks(self, lanes: Index) -> Iterable[None]:
-        """Run the body for each block of `lanes` lanes."""
+    def blocks(self, lanes: Index) -> Iterable[Index]:
+        """Run the body for each block of `lanes` lanes, given its first."""
 
     @abstractmethod
     def load(self, array: str, row: Index, kind: Kind) -> Raw:
@@ -84,6 +85,22 @@ class Machine(ABC):
     @abstractmethod
     def store(self, array: str, row: Index, value: Raw) -> None:
         """The reverse of `load`."""
+
+    @abstractmethod
+    def scatter(self, array: str, memory: Any, mask: Raw, columns: Raw) -> None:
+        """Copy the rows of a cold memory, where the mask holds, to each lane's own column. The columns must rise."""
+
+    @abstractmethod
+    def append(self, array: str, memory: Any, mask: Raw, column: Index) -> None:
+        """Like `scatter`, but to consecutive columns from `column` on."""
+
+    @abstractmethod
+    def prefetch(self, array: str, row: Index, column: Index) -> None:
+        """Say that a block's width of elements will soon be used. They need not exist."""
+
+    @abstractmethod
+    def count(self, mask: Raw) -> Index:
+        """In how many lanes the mask holds."""
 
     @abstractmethod
     def gather(self, array: str, row: Index, columns: Raw) -> Raw:
@@ -101,6 +118,14 @@ class Machine(ABC):
     def lane(self, value: Raw, position: int) -> Index:
         """One lane of a value of bits; -1 is the last."""
 
+    @abstractmethod
+    def least(self, value: Raw) -> Index:
+        """The smallest lane of a value that holds small whole numbers."""
+
+    @abstractmethod
+    def any(self, mask: Raw) -> Index:
+        """1 if the mask holds in some lane, or else 0."""
+
 
 DTYPES: dict[Kind, type] = {"real": np.float64, "bits": np.uint64, "mask": np.bool_}
 NUMPY_OPERATIONS: dict[str, Any] = {
@@ -117,6 +142,7 @@ NUMPY_OPERATIONS: dict[str, Any] = {
     "xor": np.bitwise_xor,
     "shift_left": np.left_shift,
     "shift_right": np.right_shift,
+    "count_ones": lambda a: np.bitwise_count(a).astype(np.uint64),
     "absolute": np.abs,
     "sqrt": np.sqrt,
     "floor": np.floor,
@@ -143,6 +169,9 @@ class NumpyMachine(Machine):
     def memory(self, count: int, kind: Kind, cold: bool) -> Any:
         return [self.spread(0, kind)] * count
 
+    def variable(self, value: Index) -> Any:
+        return [value]
+
     def each(self, count: Index) -> Iterator[Index]:
         self._going.append(True)
         try:
@@ -154,10 +183,7 @@ class NumpyMachine(Machine):
         return [index]
 
     def when_any(self, mask: Raw) -> Iterable[None]:
-        return [None] * bool(np.any(mask))
-
-    def when_multiple(self, index: Index, period: int) -> Iterable[None]:
-        return [None] * (index % period == 0)
+        return [None] * self.any(mask)
 
     def stop_unless(self, mask: Raw) -> None:
         self._going[-1] = bool(np.any(mask))
@@ -165,16 +191,30 @@ class NumpyMachine(Machine):
     def integer(self, name: str) -> Index:
         return int(self.arguments[name])
 
-    def blocks(self, lanes: Index) -> Iterator[None]:
+    def blocks(self, lanes: Index) -> Iterator[Index]:
         for start in range(0, lanes, self.width):
             self.block = slice(start, start + self.width)
-            yield
+            yield start
 
     def load(self, array: str, row: Index, kind: Kind) -> Raw:
         return self.arguments[array][row, self.block].view(DTYPES[kind]).copy()
 
     def store(self, array: str, row: Index, value: Raw) -> None:
         self.arguments[array][row, self.block] = np.asarray(value).view(self.arguments[array].dtype)
+
+    def scatter(self, array: str, memory: Any, mask: Raw, columns: Raw) -> None:
+        mask = np.broadcast_to(mask, self.width)
+        for row, value in zip(self.arguments[array], memory):
+            row[columns[mask]] = np.broadcast_to(value, self.width)[mask]
+
+    def append(self, array: str, memory: Any, mask: Raw, column: Index) -> None:
+        self.scatter(array, memory, mask, column - 1 + np.broadcast_to(mask, self.width).cumsum())
+
+    def prefetch(self, array: str, row: Index, column: Index) -> None:
+        """NumPy cannot."""
+
+    def count(self, mask: Raw) -> Index:
+        return int(np.broadcast_to(mask, self.width).sum())
 
     def gather(self, array: str, row: Index, columns: Raw) -> Raw:
         return self.arguments[array][row, columns]
@@ -187,6 +227,12 @@ class NumpyMachine(Machine):
 
     def lane(self, value: Raw, position: int) -> Index:
         return int(np.ravel(value)[position])
+
+    def least(self, value: Raw) -> Index:
+        return int(np.min(value))
+
+    def any(self, mask: Raw) -> Index:
+        return int(np.any(mask))
 
 
 _EAGER = NumpyMachine()

@@ -169,13 +169,15 @@ class Rows:
 
     def __init__(self, count: int, kind: Kind = "real", cold: bool = False) -> None:
         self.count, self.kind = count, kind
-        self._memory = current().memory(count, kind, cold)
+        self.memory = current().memory(count, kind, cold)
+        self.only: Lanes | None = None  # while this mask is set, the other lanes keep their values
 
     def __getitem__(self, row: Index) -> Lanes:
-        return Lanes(self._memory[row], self.kind)
+        return Lanes(self.memory[row], self.kind)
 
     def __setitem__(self, row: Index, value: Value) -> None:
-        self._memory[row] = convert(value, self.kind).raw
+        value = convert(value, self.kind)
+        self.memory[row] = (value if self.only is None else apply("where", self.only, value, self[row])).raw
 
     def fill(self, value: Value) -> None:
         for row in current().each(self.count):

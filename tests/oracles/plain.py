@@ -31,28 +31,28 @@ def uniforms(key, replicate, players):
         yield halves[:players]
 
 
-def stag_hunt(stream, alpha, mu, stag, max_rounds):
+def stag_hunt(stream, alpha, mu, stag, max_rounds, energy=10, cost=0.5, tolerance=0.01, window=100):
     """Both players' p after each round, the joint actions, and why the run ended."""
-    p, earned, energy, anchor, calm = [0.5, 0.5], [[0, 0], [0, 0]], [10, 10], [0.5, 0.5], 0
+    p, earned, energy, anchor, calm = [0.5, 0.5], [[0, 0], [0, 0]], [energy] * 2, [0.5, 0.5], 0
     path, joint = [tuple(p)], []
     for n in range(1, max_rounds + 1):
         hunts = [u < p[i] * (1 - mu[i]) + (1 - p[i]) * mu[i] for i, u in enumerate(next(stream))]
         for i in (0, 1):
             payoff = (stag if all(hunts) else 0) if hunts[i] else 1
             earned[i][hunts[i]] += payoff
-            energy[i] += payoff - 0.5
+            energy[i] += payoff - cost
             own = p[i] if hunts[i] else 1 - p[i]
             own += alpha[i] * (1 - own) * earned[i][hunts[i]] / (max(stag, 1) * n)
             p[i] = own if hunts[i] else 1 - own
         path.append(tuple(p))
         joint.append(tuple(hunts))
-        if max(abs(p[0] - anchor[0]), abs(p[1] - anchor[1])) < 0.01:
+        if max(abs(p[0] - anchor[0]), abs(p[1] - anchor[1])) < tolerance:
             calm += 1
         else:
             calm, anchor = 0, list(p)
         if min(energy) <= 0:
             return path, joint, "exhausted"
-        if calm == 100:
+        if calm == window:
             return path, joint, "converged"
     return path, joint, "max_rounds"
 
