@@ -11,7 +11,8 @@ from gamesweep.sim.match import Match
 from gamesweep.sim.rounds import CELL, KEY, NOWHERE, NUMBER, PLACE, carried_rows, play_rounds
 
 WIDTH = 16  # two AVX-512 registers a value: one leaves the processor waiting on itself, and four overflow the registers
-FIRST_EPOCH, GROWTH = 128, 1.25  # packing costs a run about as much as 50 rounds do
+FIRST_EPOCH = 128
+GROWTH, CALM_GROWTH, CALM = 1.25, 2.0, 0.95  # packing costs a run 50 rounds, so it can wait while nearly all survive
 NEVER = 2**52
 
 
@@ -57,15 +58,16 @@ class Engine:
         out, carried = aligned(self.output_rows, count), aligned(self.carried_rows, count + width).view(np.int64)
         _identify(carried[:, :count], streams)
         kernel = partial(self.kernel, table=table, rules=rules, carried=carried.view(np.uint64), out=out)
-        first, resumed = 0, False
+        first, resumed, growth = 0, False, GROWTH
         for snapshot in (*rounds, NEVER):
             while count and (first < snapshot or not resumed):
                 packing_pays = self.stops_early and count > width
-                last = min(snapshot, finish, max(FIRST_EPOCH, int(first * GROWTH)) if packing_pays else finish)
+                last = min(snapshot, finish, max(FIRST_EPOCH, int(first * growth)) if packing_pays else finish)
                 carried[:, count : count + width] = carried[:, count - 1 : count]
                 carried[PLACE, count : count + width] = NOWHERE
-                count = kernel(lanes=count, first=first, last=last, resumed=resumed, snapshot=snapshot)
-                first, resumed = last, True
+                survivors = kernel(lanes=count, first=first, last=last, resumed=resumed, snapshot=snapshot)
+                growth = CALM_GROWTH if survivors > CALM * count else GROWTH
+                count, first, resumed = survivors, last, True
             yield out
 
 
