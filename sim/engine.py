@@ -12,7 +12,7 @@ from gamesweep.sim.rounds import CELL, KEY, NOWHERE, NUMBER, PLACE, carried_rows
 
 WIDTH = 16  # two AVX-512 registers a value: one leaves the processor waiting on itself, and four overflow the registers
 FIRST_EPOCH = 128
-GROWTH, CALM_GROWTH, CALM = 1.25, 2.0, 0.95  # packing costs a run 50 rounds, so it can wait while nearly all survive
+GROWTH, CALM_GROWTH, CALM = 1.25, 2.0, 0.95  # packing costs many rounds, so it can wait while nearly all runs survive
 NEVER = 2**52
 
 

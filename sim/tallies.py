@@ -102,7 +102,11 @@ class Tallies:
 
 
 class BitTallies(Tallies):
-    """For two players with two actions, where counting would take a fifth of the time: a choice only sets a bit."""
+    """For two players with two actions, whose rounds are so cheap that counting tells.
+
+    A seat's word has a bit for each round of a stretch, set if it took its second action. A run that has ended stays
+    on one bit, and only those below it count.
+    """
 
     longest_stretch = 64
 

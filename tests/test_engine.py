@@ -96,9 +96,26 @@ def test_runs_end_as_they_would_alone_whatever_shares_their_block(stag_hunt_engi
         assert [row.changes1, row.changes2] == [np.diff(own).sum() / max(1, row.rounds - 1) for own in (first, second)]
 
 
+@pytest.mark.parametrize(
+    "work",
+    [
+        ["game=matrix", "game.payoffs=[[3,0,1],[5,1,0],[2,2,2]]", "rule=ewa", "stop.cost=1.5", "stop.energy=3"],
+        [*LUIG44_KEYS, "rule=al3", "stop.cost=0.1", "stop.energy=2"],
+    ],
+)
+def test_a_run_that_ends_early_equals_one_that_is_only_that_long(work):
+    stops = "stop.exhaustion=true", "stop.convergence=true", "stop.tolerance=0.3", "stop.window=12"
+    runs = pd.DataFrame(plan(*work, *stops).jobs[0].run(Spans.whole([60])))
+    assert {End.EXHAUSTED, End.CONVERGED} <= set(runs.end)
+    lengths, cell = np.unique(runs.rounds, return_inverse=True)
+    (job,) = plan(*work[:-2], f"max_rounds={','.join(map(str, lengths))}").jobs
+    alone = pd.DataFrame(job.run(Spans(cell, np.arange(60), np.arange(1, 61))))
+    same_bits(alone.drop(columns="end"), runs.drop(columns="end"))
+
+
 @pytest.mark.parametrize("work", [["max_rounds=500"], [*LUIG44_KEYS, "rule=al3"], ["game=minimum_effort"]])
 def test_leaving_out_errors_that_are_zero_changes_no_bit(work):
-    sweep, spans = plan(*work), Spans.whole(np.array([50]))
+    sweep, spans = plan(*work, "replicates=1e7"), Spans.whole(np.array([50]))
     (quick,), (scenario,) = sweep.jobs, sweep.scenarios
     match, engine = sweep._engine(scenario, True)
     general = SweepJob(match, scenario.cells, engine)

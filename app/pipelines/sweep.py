@@ -25,6 +25,7 @@ from gamesweep.sweeps.sweep_job import SweepJob
 
 REPLICATES, LEAST_REPLICATES, ROUNDS = 1000, 100, 1000
 SNAPSHOTS = 50
+ROUNDS_WORTH_A_KERNEL = 2e8  # leaving out errors saves a few percent, and tracing that kernel takes 0.03 s
 
 
 def snapshot_rounds(max_rounds: int) -> list[int]:
@@ -66,7 +67,7 @@ class SweepPlan(Plan):
         if settings.precision and max(counts.max() for counts in self.counts) > settings.max_replicates:
             raise GamesweepError("max_replicates must be at least replicates, which with precision is the minimum")
         self._engines: dict[object, tuple[Match, Engine]] = {}
-        self.jobs = [self._job(scenario) for scenario in self.scenarios]
+        self.jobs = [self._job(scenario, counts) for scenario, counts in zip(self.scenarios, self.counts)]
         self.facts = grid_facts(settings, self.scenarios[0].game, [[*job.means, "mean_rounds"] for job in self.jobs])
 
     def _engine(self, scenario: Scenario, errors: bool) -> tuple[Match, Engine]:
@@ -80,10 +81,11 @@ class SweepPlan(Plan):
             self._engines[structure] = match, engine
         return self._engines[structure]
 
-    def _job(self, scenario: Scenario) -> SweepJob:
+    def _job(self, scenario: Scenario, counts: np.ndarray) -> SweepJob:
         game, cells = scenario.game, scenario.cells
         erring = (rule.may_err(cells.columns[f"player{seat + 1}.mu"]) for seat, rule in enumerate(scenario.rules))
-        match, engine = self._engine(scenario, any(erring))
+        small = (counts * cells.columns["max_rounds"]).sum() < ROUNDS_WORTH_A_KERNEL
+        match, engine = self._engine(scenario, bool(small) or any(erring))
         for seat, bench in enumerate(match.seats):
             bench.learners[0].check(game, seat, cells.columns, f"player{seat + 1}.")
         snapshots = snapshot_rounds(int(cells.columns["max_rounds"].max())) if self.settings.trajectory else ()
