@@ -19,11 +19,11 @@ WITH_RUNS = ("endings", "first_round", "laboratory")  # the stag-hunt sweeps who
 
 def _in_full(section: Stored, frame: pd.DataFrame) -> pd.DataFrame:
     """With a column for every setting, swept or not."""
-    fixed = {key: value for key, value in section.facts["fixed"].items() if key not in frame}
     common = {
         f"player{seat}.{key[5:]}": frame[key] for key in section.keys if key.startswith("rule.") for seat in (1, 2)
     }
-    return frame.assign(**common | fixed, figure=section.facts["figure"])
+    implied = {key: value for key, value in (common | section.facts["fixed"]).items() if key not in frame}
+    return frame.assign(**implied, figure=section.facts["figure"])
 
 
 def _sweeps(sections: Sequence[Stored]) -> Iterator[tuple[str, Chapter]]:

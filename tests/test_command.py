@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gamesweep
+from gamesweep.chapters import _in_full
 from gamesweep.config.request import read_axis
 from tests.conftest import command
 from tests.helpers import plan, synthetic_log
@@ -233,6 +234,13 @@ def test_progress_is_a_bar_on_a_terminal():
     arguments = [sys.executable, "-m", "gamesweep", "rule.mu=0.3", "report=false"]
     pty.spawn(["env", "TERM=xterm", *arguments], lambda terminal: screen.append(os.read(terminal, 9999)) or screen[-1])
     assert "━" in b"".join(screen).decode()
+
+
+def test_a_figure_sees_a_players_own_setting_before_the_common_one():
+    grid = {"rule.alpha": [0.5, 1], "player1.alpha": [0.1, 0.2]}
+    (section,) = gamesweep.sweep(grid=grid, replicates=2, max_rounds=2).sections
+    cells = _in_full(section, section.summary)
+    assert (set(cells["player1.alpha"]), set(cells["player2.alpha"])) == ({0.1, 0.2}, {0.5, 1})
 
 
 def test_both_papers_in_small(cli):
