@@ -49,7 +49,7 @@ def draw(plot: Plot, synthetic: bool) -> "Figure":
     with _styled():
         plot.draw(figure := Figure(layout="constrained"))
         if synthetic:
-            figure.suptitle("Synthetic data", x=0.99, ha="right", fontsize=8, color=COLOURS[1], style="italic")
+            figure.suptitle("Synthetic data", x=0.99, ha="right", fontsize=8, color=COLOURS[1])
     return figure
 
 

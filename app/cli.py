@@ -1,6 +1,7 @@
 """The `gamesweep` command. It imports nothing heavy until it knows that it has work to do."""
 
 import argparse
+import gc
 import logging
 import os
 import signal
@@ -53,6 +54,7 @@ def _stop(number: int, _: FrameType | None) -> NoReturn:
 
 
 def _command(options: argparse.Namespace) -> None:
+    gc.set_threshold(50_000)  # imports and figures make many small objects, and collecting took a sixth of a report
     from gamesweep import describe
     from gamesweep.config.request import Request
     from gamesweep.runner import Run

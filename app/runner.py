@@ -102,10 +102,11 @@ class Run:
                 folder.write(MANIFEST, Manifest().encode())
             with closing(Session(settings, folder)) as session, ThreadPoolExecutor(1) as background:
                 sections = [section for plan in plans for section in plan.run(session)]
-                background.submit(session.close)  # Ray takes a second or two to stop
+                closed = background.submit(session.close)  # Ray takes a second or two to stop
                 results = Results(folder, self._manifest(sections), session.shelf, owner)
                 inputs = [Path(file).expanduser().resolve() for file in (settings.agents, settings.data.path) if file]
                 publish(results, settings.report, inputs)
+                closed.result()
         if "failures.csv" in results.manifest.outputs:
             raise FailedCellsError(results)
         return results
