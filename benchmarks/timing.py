@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -71,11 +72,14 @@ def sweep(measure: str, *overrides: str) -> Callable[[], Answer]:
     (load,) = loads(*overrides)
 
     def run() -> Answer:
-        values, rounds = [], 0
-        for table in chunks(load):
-            values.append(np.mean([table[name].to_numpy() for name in load.job.means[measure]], axis=0))
-            rounds += table["rounds"].to_numpy().sum()
-        return Answer.of(np.concatenate(values), rounds)
+        """The mean and its error are timed too. They come from running sums, as the plain C++ program's do."""
+        runs = rounds = total = squares = 0.0
+        for batch in (batch for table in chunks(load) for batch in table.to_batches()):
+            parts = [batch[name].to_numpy() for name in load.job.means[measure]]
+            values = reduce(np.add, parts) / len(parts)
+            runs, rounds = runs + values.size, rounds + batch["rounds"].to_numpy().sum()
+            total, squares = total + values.sum(), squares + np.square(values).sum()
+        return Answer(total / runs, math.sqrt(max(0, squares - total**2 / runs) / (runs - 1) / runs), rounds)
 
     return run
 
