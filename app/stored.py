@@ -16,7 +16,10 @@ from gamesweep.sweeps.spans import Spans
 from gamesweep.sweeps.store import Shelf
 
 BOOKKEEPING = ("shelf", "key", "count", "failure", "game_rounds")
-INVALID = "a rule's probabilities or error rate left [0, 1], or a payoff was not finite; try experiment=check"
+INVALID = (
+    "a rule's probabilities or error rate left [0, 1], a payoff was not finite, "
+    "or the game's outcome was no index of its outcomes; try experiment=check"
+)
 
 
 def cell_slabs(

@@ -156,6 +156,8 @@ class Block:
         totals, valid = self.tallies.totals(), Rows(1)
         rounds = totals["rounds"][0]
         valid[0] = abs(totals["payoff"].per_action().sum()) < math.inf
+        for row in each(totals["strays"].count):
+            valid[0] *= totals["strays"][row] == 0.0
         totals["p"] = p = Rows(self.tallies.sizes.get("p", 0))
         p.fill(0.0)
         for player, policy in self.policies():

@@ -23,7 +23,7 @@ class End(IntEnum):
     MAX_ROUNDS = 1
     CONVERGED = 2
     EXHAUSTED = 3
-    INVALID = 4  # a rule's probabilities were not probabilities, or a payoff was not finite
+    INVALID = 4  # a rule's probabilities were not probabilities, a payoff was not finite, or an outcome unknown
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from gamesweep.sim.lanes import tally, where
+from gamesweep.sim.lanes import floor, tally, where
 from gamesweep.sim.lanes.functions import count_ones
 from gamesweep.sim.lanes.machine import Index, current
 from gamesweep.sim.lanes.values import Rows
@@ -26,6 +26,7 @@ class Tallies:
             self.sizes["played"], counted["outcomes"] = height + width, (height - 1) * (width - 1)
         if "played" in self.sizes:
             counted["played"] = self.sizes["played"] - (1 if match.pooled else match.game.players)
+        counted["strays"] = int(not self.joint and not match.game.is_built_in())  # they would pass as the last outcome
         self.rows = {name: allocate(count) for name, count in counted.items()}
         self.previous = allocate(match.game.players)
         self.changing = list(self.rows.values())  # what must hold still once a run has ended
@@ -76,6 +77,11 @@ class Tallies:
             for row in each(height):
                 for column in each(width):
                     rows["outcomes"][row * width + column] += (choices[0] == row) & (choices[1] == column)
+        for row in each(rows["strays"].count):
+            outcome = stage.outcome
+            rows["strays"][row] += ~(
+                (outcome >= 0.0) & (outcome < self.sizes["outcomes"]) & (floor(outcome) == outcome)
+            )
         for seat in each(choices.count):
             rows["changes"][seat] += choices[seat] != self.previous[seat]
             self.previous[seat] = choices[seat]

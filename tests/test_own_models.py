@@ -89,6 +89,26 @@ def test_failed_cells_are_reported_together_and_the_rest_kept(capsys):
         gamesweep.sweep(rule={"name": "mine.py", "lambda": 2}, report=True)
 
 
+@pytest.mark.parametrize("stray", [-1, 0.5, 2])
+def test_an_outcome_that_the_game_does_not_name_is_refused(stray):
+    class Meeting(gamesweep.Game):
+        apart: float = 1.0
+        actions = ("left", "right")
+
+        def payoffs(self, choices):
+            return [choices[0] == choices[1]] * 2
+
+        def outcomes(self):
+            return "met", "missed"
+
+        def outcome(self, choices):
+            return gamesweep.where(choices[0] == choices[1], 0, self.apart)
+
+    with pytest.raises(gamesweep.FailedCellsError, match="no index of its outcomes") as failed:
+        gamesweep.sweep(Meeting, grid={"game.apart": [1, stray]}, replicates=20, max_rounds=10)
+    assert failed.value.results.summary["game.apart"].tolist() == [1]
+
+
 class TitForTat(gamesweep.Rule):
     def start(self, state, seat):
         state.last = [1.0, 0.0]

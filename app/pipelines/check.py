@@ -44,7 +44,8 @@ def check_contract(game: Game, rule: Rule) -> Iterator[str]:
         at = ", ".join(f"{name}={values[invalid[0] // REPLICATES]:g}" for name, values in corners.items())
         raise GamesweepError(
             f"{rule.name} in {game.name}, with {at}: probabilities must lie in [0, 1] and add up to 1, "
-            "the error rate must lie in [0, 1], and payoffs must be finite"
+            "the error rate must lie in [0, 1], payoffs must be finite, "
+            "and an outcome must be an index of the game's outcomes, from 0"
         )
     yield f"probabilities stay valid for {ROUNDS} rounds at {cells.count} settings of the parameters"
 
