@@ -18,11 +18,11 @@ NEVER = 2**52
 
 @dataclass(frozen=True)
 class Streams:
-    """The runs of each cell: the key of their random streams, the number of the first, and how many there are."""
+    """For each cell, the key of its random streams and how many runs it has; and each run's number, cell by cell."""
 
     keys: np.ndarray
-    first: np.ndarray
-    count: np.ndarray
+    counts: np.ndarray
+    numbers: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -53,11 +53,13 @@ class Engine:
         self, table: np.ndarray, streams: Streams, rules: np.ndarray | None = None, rounds: Sequence[int] = ()
     ) -> Iterator[np.ndarray]:
         """The outputs after each of `rounds`, then the final ones. Each is overwritten by the next."""
-        count, width, finish = int(streams.count.sum()), self.kernel.width, int(table[0].max())  # row 0 is max_rounds
+        count, width, finish = streams.numbers.size, self.kernel.width, int(table[0].max())  # row 0 is max_rounds
         rules = np.zeros((1, self.players), np.int64) if rules is None else rules.astype(np.int64).reshape(1, -1)
-        out, carried = aligned(self.output_rows, count), aligned(self.carried_rows, count + width).view(np.int64)
-        _identify(carried[:, :count], streams)
-        kernel = partial(self.kernel, table=table, rules=rules, carried=carried.view(np.uint64), out=out)
+        out, carried = aligned(self.output_rows, count), aligned(self.carried_rows, count + width).view(np.uint64)
+        carried[CELL, :count] = np.arange(streams.keys.size).repeat(streams.counts)
+        carried[PLACE, :count] = np.arange(count)
+        carried[KEY, :count], carried[NUMBER, :count] = streams.keys.repeat(streams.counts), streams.numbers
+        kernel = partial(self.kernel, table=table, rules=rules, carried=carried, out=out)
         first, resumed, growth = 0, False, GROWTH
         for snapshot in (*rounds, NEVER):
             while count and (first < snapshot or not resumed):
@@ -69,10 +71,3 @@ class Engine:
                 growth = CALM_GROWTH if survivors > CALM * count else GROWTH
                 count, first, resumed = survivors, last, True
             yield out
-
-
-def _identify(carried: np.ndarray, streams: Streams) -> None:
-    keys, first, count = streams.keys, streams.first, streams.count
-    carried[CELL], carried[KEY] = np.arange(count.size).repeat(count), keys.view(np.int64).repeat(count)
-    carried[PLACE] = np.arange(carried.shape[1])
-    np.add(carried[PLACE], (first - count.cumsum() + count).repeat(count), out=carried[NUMBER])

@@ -48,16 +48,17 @@ class Learner:
                 lanes.requirements(Seat(table, seat, facts))
                 lanes.start(state, Seat(table, seat, facts))
                 layout, actions = _layout(state), len(game.actions_of(seat))
-                deciding = _deciding(lanes, state)
-                if (given := Policy(lanes, _lifted(state)).internal.size) != actions:
+                spied, deciding = _spied(state)
+                if (given := (policy := Policy(lanes, spied)).internal.size) != actions:
                     raise UnsuitableError(f"the rule gives {given} probabilities, and the game has {actions} actions")
+                policy.valid()  # it reads every probability
                 lanes.update(state := _lifted(state), Feedback(table, seat, facts))
                 for name, size in _layout(state).items() - layout.items():
                     shape = "with one value per action" if size else "as a single value"
                     raise LaneError(f"update sets state.{name} {shape}, so start must set it that way too")
         except UnsuitableError as error:
             raise UnsuitableError(f"{rule.name} cannot play {game.name}: {error}") from error
-        return Learner(rule, layout, reads, deciding)
+        return Learner(rule, layout, reads, frozenset(deciding))
 
     def check(self, game: Game, seat: int, columns: Mapping[str, np.ndarray], prefix: str = "") -> None:
         """Refuse the pairing if the rule's requirements fail in some cell."""
@@ -114,8 +115,8 @@ def _lifted(state: State) -> State:
     return State(**{name: lift(value) for name, value in vars(state).items()})
 
 
-def _deciding(rule: Rule, state: State) -> frozenset[str]:
-    """Values per action are computed only when read, which shows whether they are. Single values all count."""
+def _spied(state: State) -> tuple[State, set[str]]:
+    """The same state, and a set that gains each variable per action when it is read. Single values all count."""
     variables = vars(_lifted(state))
     read = {name for name, value in variables.items() if not isinstance(value, PerAction)}
 
@@ -124,8 +125,7 @@ def _deciding(rule: Rule, state: State) -> frozenset[str]:
         return variables[name].at(action)
 
     spies = {name: PerAction(len(variables[name]), partial(element, name)) for name in variables.keys() - read}
-    Policy(rule, State(**variables | spies)).valid()
-    return frozenset(read)
+    return State(**variables | spies), read
 
 
 def unpack(layout: Layout, row: Callable[[Index], Lanes]) -> dict[str, Lanes]:

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 import gamesweep.sim
-from gamesweep.sweeps.spans import Spans, expand
+from gamesweep.sweeps.spans import Spans
 
 CHUNK_BYTES, QUICK_SECONDS = 16 * 2**20, 0.05
 RECYCLED_BYTES = 31 * 2**20  # a batch's arrays would otherwise be mapped, and faulted in, afresh each time
@@ -81,7 +81,7 @@ def _schema(*columns: tuple[str, np.dtype]) -> pa.Schema:
 
 
 def _rows(job: Job, spans: Spans) -> pa.RecordBatch:
-    columns = {"key": job.keys[spans.line].repeat(spans.length), "index": expand(spans.start, spans.length)}
+    columns = {"key": job.keys[spans.line].repeat(spans.length), "index": spans.numbers}
     columns |= job.run(spans)
     return pa.record_batch([*columns.values()], _schema(*((name, values.dtype) for name, values in columns.items())))
 

@@ -84,7 +84,7 @@ class RoundRobinJob(Job):
         self, table: np.ndarray, keys: np.ndarray, groups: np.ndarray, rules: np.ndarray, members: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         count = self.repetitions
-        streams = Streams(keys[groups], np.zeros_like(groups), np.full(groups.size, count))
+        streams = Streams(keys[groups], np.full(groups.size, count), np.tile(np.arange(count), groups.size))
         out = self.engine.run(table.take(groups, axis=1), streams, rules).reshape(-1, groups.size, count)
         means = out.sum(axis=2) / count
         variances = _variances(out, means)

@@ -31,6 +31,10 @@ class Spans:
     def edges(self) -> np.ndarray:
         return np.concatenate([[0], self.length.cumsum()])
 
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        return expand(self.start, self.length)
+
     @property
     def size(self) -> int:
         return int(self.edges[-1])
@@ -53,4 +57,4 @@ class Spans:
 
     def units(self) -> tuple[np.ndarray, np.ndarray]:
         """Each unit's line and number."""
-        return self.line.repeat(self.length), expand(self.start, self.length)
+        return self.line.repeat(self.length), self.numbers

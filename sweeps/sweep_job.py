@@ -65,7 +65,7 @@ class SweepJob(Job):
         self.engine.kernel.prepare()
 
     def run(self, spans: Spans) -> Columns:
-        streams = Streams(self.streams[spans.line], spans.start, spans.length)
+        streams = Streams(self.streams[spans.line], spans.length, spans.numbers)
         states = self.engine.snapshots(self.cells.table(self.inputs, spans.line), streams, rounds=self.snapshots)
         path = {
             f"{name}@{rounds}": reduce(np.add, (out[row] for row in rows)) / len(rows)

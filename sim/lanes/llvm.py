@@ -17,7 +17,7 @@ INTEGER_INSTRUCTIONS |= {"and": "and_", "or": "or_", "xor": "xor"}
 SIGNS = {"less": "<", "less_equal": "<=", "not_equal": "!="}
 INTRINSICS = {"absolute": "fabs", "sqrt": "sqrt", "floor": "floor", "fused": "fma", "count_ones": "ctpop"}
 UNROLL = 8  # loops this short are written out, which lets their values live in registers
-UNROLL_COPY = 32
+UNROLL_COPY = 32  # so are copies of this many rows, whose loop would cost as much as the copying
 CACHE_LINE = 8  # elements
 STACK_ROWS = 64  # larger memories go in the `scratch` argument, since threads have small stacks
 
