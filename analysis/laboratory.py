@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gamesweep.analysis.chapter import Plot, Table
-from gamesweep.analysis.style import COLOURS, legend, panels
+from gamesweep.analysis.style import COLOURS, action_label, legend, measure_label, panels
 from gamesweep.sim.game import Game
 from gamesweep.sim.history import Meetings, outcomes
 from gamesweep.sim.replay import Cohort, play_schedule
@@ -77,7 +77,7 @@ def _draw_play(figure: "Figure", play: pd.DataFrame) -> None:
         axes.fill_between(own["round"], own.low, own.high, color=COLOURS[0], alpha=0.2, linewidth=0)
         axes.plot(own["round"], own.model, color=COLOURS[0], label="fitted agents")
         axes.plot(own["round"], own.laboratory, "o", color="black", markersize=2.5, label="laboratory")
-        axes.set(title=action, xlabel="round", ylabel="share of choices")
+        axes.set(title=action_label(action), xlabel="round", ylabel="share of choices")
         axes.label_outer()
     legend(figure, all_axes[0])
 
@@ -90,7 +90,8 @@ def draw_shares(figure: "Figure", shares: pd.DataFrame, errors: Mapping[str, np.
         colour = COLOURS[position - 1] if position else "#555555"
         axes.bar(places, column, 0.92 * width, yerr=errors.get(str(name)), color=colour, label=name)
     crowded = len(shares) > 4
-    axes.set_xticks(range(len(shares)), shares.index, rotation=30 * crowded, ha="right" if crowded else "center")
+    labels = [measure_label(outcome) for outcome in shares.index]
+    axes.set_xticks(range(len(shares)), labels, rotation=30 * crowded, ha="right" if crowded else "center")
     axes.set_ylabel("share of rounds")
     legend(figure, axes)
 

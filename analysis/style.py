@@ -99,9 +99,13 @@ def key_label(key: str) -> str:
     return NAMES.get(name, name) if owner in ("rule", "game") and name else key
 
 
+def action_label(action: str) -> str:
+    return f"action {action}" if action.isdigit() else action
+
+
 def measure_label(measure: str) -> str:
     if found := re.fullmatch(r"(p|played)(\d*)_(.+)", measure):
-        action = f"action {found[3]}" if found[3].isdigit() else found[3]
+        action = action_label(found[3])
         what = f"probability of {action}" if found[1] == "p" else f"share of {action} played"
         return what + f", player {found[2]}" * bool(found[2])
     return measure.replace("_", " ")

@@ -44,7 +44,7 @@ def _draw_played(figure: "Figure", summary: pd.DataFrame) -> None:
             ignore_index=True,
         )
         lines(axes, long, "stag", Dimension("stag payoff", long["game.stag"]), Dimension("", long.kind))
-        axes.set(title=f"μ₁, μ₂ = {first:g}, {second:g}", ylabel="stag")
+        axes.set(title=f"μ₁, μ₂ = {first:g}, {second:g}", ylabel="probability or share of stag")
         axes.label_outer()
     legend(figure, all_axes[0])
 
